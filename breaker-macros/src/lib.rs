@@ -1,0 +1,1 @@
+//! The `#[circuit_breaker]` attribute. Use it through `breaker-runtime`.

@@ -1,0 +1,4 @@
+//! A circuit breaker.
+#![warn(missing_docs)]
+
+pub mod store;
