@@ -7,6 +7,8 @@
 mod entry;
 mod error;
 mod request;
+#[cfg(any(test, feature = "test-util", feature = "mongodb"))]
+pub(crate) mod step;
 
 use std::sync::Arc;
 use std::time::Duration;
