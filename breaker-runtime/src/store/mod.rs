@@ -4,8 +4,16 @@
 //! [`Request`] atomically. Batching, leases, reconnecting and merging happen above it, in the same
 //! code for every store.
 
+#[cfg(any(feature = "postgres", feature = "mongodb"))]
+mod address;
+#[cfg(any(feature = "postgres", feature = "mongodb"))]
+mod blocking;
 mod entry;
 mod error;
+#[cfg(feature = "mongodb")]
+mod mongodb;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod request;
 #[cfg(any(test, feature = "test-util", feature = "mongodb"))]
 pub(crate) mod step;
@@ -13,6 +21,10 @@ pub(crate) mod step;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(feature = "mongodb")]
+pub use self::mongodb::MongoStore;
+#[cfg(feature = "postgres")]
+pub use self::postgres::PostgresStore;
 pub use entry::{Entry, Token};
 pub use error::StoreError;
 pub use request::{Action, Batch, Edit, Request, Swap};
