@@ -14,6 +14,8 @@ mod error;
 mod mongodb;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "redis")]
+mod redis;
 mod request;
 #[cfg(any(test, feature = "test-util", feature = "mongodb"))]
 pub(crate) mod step;
@@ -25,6 +27,8 @@ use std::time::Duration;
 pub use self::mongodb::MongoStore;
 #[cfg(feature = "postgres")]
 pub use self::postgres::PostgresStore;
+#[cfg(feature = "redis")]
+pub use self::redis::RedisStore;
 pub use entry::{Entry, Token};
 pub use error::StoreError;
 pub use request::{Action, Batch, Edit, Request, Swap};

@@ -4,14 +4,20 @@
 //! Programs are found on `PATH`, and a missing one is a panic. `tests/run` installs them.
 #![warn(missing_docs)]
 
+mod certificates;
 mod port;
 mod process;
 mod redis;
+mod redis_deployments;
+mod relay;
 mod wait;
 
+pub use certificates::Certificates;
 pub use port::Port;
 pub use process::Process;
 pub use redis::Redis;
+pub use redis_deployments::{RedisCluster, RedisSentinel, RedisTls};
+pub use relay::Relay;
 pub use wait::{PATIENCE, wait_for, wait_until, wait_within};
 
 /// The password in [`Server::url`]. Tests look for it in logs.

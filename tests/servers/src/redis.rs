@@ -1,3 +1,4 @@
+use std::net::{Ipv4Addr, TcpStream};
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
@@ -65,6 +66,23 @@ impl Redis {
         }
     }
 
+    /// One field of `INFO`.
+    pub fn info(&self, section: &str, field: &str) -> Option<String> {
+        let info: String = self.run(&["INFO", section]);
+        let mut fields = info.lines().filter_map(|line| line.split_once(':'));
+        let (_, value) = fields.find(|(name, _)| *name == field)?;
+        Some(value.to_owned())
+    }
+
+    /// How often it has run this command, named in lower case.
+    pub fn calls(&self, command: &str) -> u64 {
+        let stats = self.info("commandstats", &format!("cmdstat_{command}"));
+        stats.map_or(0, |stats| {
+            let calls = stats.split(['=', ',']).nth(1);
+            calls.and_then(|it| it.parse().ok()).expect("calls=N,...")
+        })
+    }
+
     fn signal(&self, signal: Signal) {
         let process = self.process.as_ref().expect("the server runs");
         process.signal(signal);
@@ -89,6 +107,8 @@ impl Server for Redis {
 
     fn restart_empty(&mut self) {
         self.kill();
+        // A replica writes one even with `save ""`. Usually there is none to remove.
+        let _ = fs::remove_file(self.folder().join("dump.rdb"));
         let config = self.folder().join("redis.conf");
         fs::write(&config, &self.config).expect("the configuration can be written");
 
@@ -99,7 +119,7 @@ impl Server for Redis {
             command.arg("--sentinel");
         }
         let mut process = Process::spawn(&mut command, &self.folder().join("log"));
-        process.wait_ready(|| self.try_run::<()>(&["PING"]).ok());
+        process.wait_ready(|| TcpStream::connect((Ipv4Addr::LOCALHOST, self.port())).ok());
         self.process = Some(process);
     }
 
