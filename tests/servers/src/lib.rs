@@ -5,7 +5,10 @@
 #![warn(missing_docs)]
 
 mod certificates;
+#[cfg(feature = "mongodb")]
+mod mongodb;
 mod port;
+mod postgres;
 mod process;
 mod redis;
 mod redis_deployments;
@@ -13,7 +16,10 @@ mod relay;
 mod wait;
 
 pub use certificates::Certificates;
+#[cfg(feature = "mongodb")]
+pub use mongodb::{Document, Mongo, MongoReplicaSet, Mongod, doc};
 pub use port::Port;
+pub use postgres::{Pooler, Postgres};
 pub use process::Process;
 pub use redis::Redis;
 pub use redis_deployments::{RedisCluster, RedisSentinel, RedisTls};
