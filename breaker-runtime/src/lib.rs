@@ -1,6 +1,51 @@
 //! A circuit breaker.
 #![warn(missing_docs)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+// Each layer imports only from those after it.
+mod adapters;
+
+mod breaker;
+
+mod fleet;
 
 pub mod store;
+
+mod clock;
+mod core;
+mod sync;
+mod text;
+
 #[cfg(any(test, feature = "test-util"))]
 pub mod test_util;
+
+pub use crate::adapters::{BreakerFactory, Builder, CheckError, ThresholdBreaker, all, check, get};
+pub use crate::breaker::{
+    Breaker, CircuitBreakerError, Event, Key, Listener, OwnedPermit, Permit, Snapshot, Totals,
+    on_change,
+};
+pub use crate::clock::ManualClock;
+pub use crate::core::{BuildError, Counts, Origin, Outcome, Reason, Settings, State};
+pub use crate::fleet::{StoreHealth, flush};
+
+/// What the attribute's expansion uses. It changes without notice.
+#[doc(hidden)]
+pub mod __private {
+    pub use inventory;
+
+    pub use crate::adapters::site::{Declaration, Declared, Name, Site, StoreChoice};
+    pub use crate::breaker::{Admitting, Cell, Running, Ticket};
+    pub use crate::core::{Options, limits};
+    pub use crate::store::{IntoStore, StoreSource};
+    use crate::{Breaker, CircuitBreakerError};
+
+    #[inline(always)]
+    pub fn admit(breaker: &Breaker) -> Result<Ticket<&Cell>, CircuitBreakerError> {
+        Ticket::admit(breaker.cell())
+    }
+
+    #[inline(always)]
+    pub fn admit_async(breaker: &Breaker) -> Admitting<&Cell> {
+        Admitting::new(breaker.cell())
+    }
+}

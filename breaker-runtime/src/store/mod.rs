@@ -17,6 +17,7 @@ mod postgres;
 #[cfg(feature = "redis")]
 mod redis;
 mod request;
+mod source;
 #[cfg(any(test, feature = "test-util", feature = "mongodb"))]
 pub(crate) mod step;
 
@@ -32,6 +33,10 @@ pub use self::redis::RedisStore;
 pub use entry::{Entry, Token};
 pub use error::StoreError;
 pub use request::{Action, Batch, Edit, Request, Swap};
+pub use source::IntoStore;
+#[doc(hidden)]
+pub use source::StoreSource;
+pub(crate) use source::{Source, Unusable};
 
 /// How long a store should wait for its server before it gives up with an error.
 pub const IO_TIMEOUT: Duration = Duration::from_secs(1);

@@ -2,5 +2,9 @@
 
 pub mod conformance;
 pub(crate) mod memory_store;
+#[cfg(feature = "test-util")]
+mod sandbox;
 
 pub use memory_store::MemoryStore;
+#[cfg(feature = "test-util")]
+pub use sandbox::Sandbox;

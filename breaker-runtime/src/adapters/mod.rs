@@ -1,0 +1,20 @@
+//! The ways to make, find and use a breaker.
+
+mod builder;
+mod check;
+pub(crate) mod declared;
+mod factory;
+mod overrides;
+mod recipe;
+mod registry;
+#[cfg(feature = "test-util")]
+pub(crate) mod scope;
+pub(crate) mod site;
+mod threshold;
+
+pub use builder::Builder;
+pub use check::{CheckError, check};
+pub use factory::BreakerFactory;
+pub(crate) use recipe::Recipe;
+pub use registry::{all, get};
+pub use threshold::ThresholdBreaker;

@@ -1,0 +1,383 @@
+//! One breaker's memory, and the lock under which its machine takes every step.
+
+use std::fmt;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::{Arc, OnceLock, Weak};
+
+use super::family::{Blueprint, Family, Warning};
+use super::key::KeyName;
+use super::keys::Keys;
+use super::lanes::{Lanes, Unseen};
+use super::word::Word;
+use super::{Totals, events};
+use crate::core::{
+    Count, Decree, Force, Generation, Machine, Order, Origin, Phase, Settings, State, Streak, Time,
+};
+use crate::fleet::{Member, Notice, Replica};
+use crate::sync::{AtomicI64, AtomicU64, Mutex};
+use crate::text::Shown;
+
+/// A breaker or one of its keys. What calls touch comes first, to share a cache line.
+#[repr(C)]
+pub struct Cell {
+    pub(super) word: AtomicU64,
+    pub(super) lanes: Lanes,
+    pub(crate) family: Arc<Family>,
+    pub(super) key: Option<KeyName>,
+    /// How much a key has been asked for lately.
+    pub(super) uses: AtomicU8,
+    /// A key's own threshold and rate, as the factory was given them.
+    pub(super) terms: (u32, u64),
+    /// Calls before this moment are rejected.
+    pub(super) shut_until: AtomicI64,
+    /// When the break began, or when a force to closed runs out.
+    pub(super) marker: AtomicI64,
+    pub(super) keys: OnceLock<Box<Keys>>,
+    inner: Mutex<Inner>,
+}
+
+pub(super) struct Inner {
+    pub replica: Replica,
+    /// Those taken from the lanes, and those that never went through one.
+    pub successes: u64,
+    /// The streak in the word when it was last published.
+    published: u32,
+    /// For a key, how many of its parent's orders it has taken.
+    decrees: u32,
+    /// For a parent, the last order that its keys were given, and whether it was in force.
+    passed_on: (Generation, bool),
+    /// Some thread is telling of changes, and will tell of any new one too.
+    telling: bool,
+}
+
+impl Inner {
+    pub fn take(&mut self, unseen: Unseen) {
+        let Unseen {
+            epoch,
+            successes,
+            at,
+        } = unseen;
+        if successes > 0 {
+            self.successes += successes;
+            self.replica.count(epoch, Count::Quiet { successes, at });
+        }
+    }
+}
+
+impl Cell {
+    pub(super) fn root(blueprint: Blueprint) -> Arc<Self> {
+        let cell = Arc::new_cyclic(|cell| {
+            let family = Arc::new(Family::new(blueprint, cell.clone()));
+            let mut machine = family.machine(family.settings);
+            if family.disabled {
+                machine.obey(
+                    Order::Force(Force {
+                        open: false,
+                        until: Time::NEVER,
+                    }),
+                    family.clock.now(),
+                );
+                machine.take_changes();
+            }
+            Self::new(family, None, machine, cell)
+        });
+        // Reading the entry now spares the first call its wait.
+        cell.locked(|inner| inner.replica.touch(cell.family.clock.now()));
+        cell
+    }
+
+    pub(super) fn key(
+        family: &Arc<Family>,
+        key: KeyName,
+        settings: Settings,
+        terms: (u32, u64),
+    ) -> Arc<Self> {
+        let (decrees, decree) = *family.decree.lock();
+        let machine = family.machine(settings).under(decree);
+        Arc::new_cyclic(|weak| {
+            let mut cell = Self::new(Arc::clone(family), Some(key), machine, weak);
+            cell.terms = terms;
+            cell.inner.lock().decrees = decrees;
+            cell
+        })
+    }
+
+    fn new(family: Arc<Family>, key: Option<KeyName>, machine: Machine, weak: &Weak<Self>) -> Self {
+        let replica = match &family.fleet {
+            Some(fleet) => Replica::shared(
+                machine,
+                &fleet.hub,
+                &id(&family, key.as_ref()),
+                weak.clone(),
+                key.is_some(),
+            ),
+            None => Replica::alone(machine),
+        };
+        let cell = Self {
+            word: AtomicU64::new(0),
+            lanes: if key.is_some() {
+                Lanes::shared()
+            } else {
+                Lanes::per_thread()
+            },
+            family,
+            key,
+            uses: AtomicU8::new(0),
+            terms: (0, 0),
+            shut_until: AtomicI64::new(Time::DAWN.0),
+            marker: AtomicI64::new(Time::DAWN.0),
+            keys: OnceLock::new(),
+            inner: Mutex::new(Inner {
+                replica,
+                successes: 0,
+                published: 0,
+                decrees: 0,
+                passed_on: (0, false),
+                telling: false,
+            }),
+        };
+        cell.publish(&mut cell.inner.lock());
+        cell
+    }
+
+    #[inline(always)]
+    pub(super) fn word(&self) -> Word {
+        Word(self.word.load(Acquire))
+    }
+
+    /// Runs `step` on the machine, and then tells of what changed with no lock held.
+    #[inline]
+    pub(super) fn locked<R>(&self, step: impl FnOnce(&mut Inner) -> R) -> R {
+        self.locked_for(Origin::Fleet, step)
+    }
+
+    /// `orders` is where an order that the step brings comes from.
+    fn locked_for<R>(&self, orders: Origin, step: impl FnOnce(&mut Inner) -> R) -> R {
+        let mut inner = self.inner.lock();
+        self.freeze(&mut inner);
+        let result = step(&mut inner);
+        self.publish(&mut inner);
+        let has_decree = self.key.is_none() && self.decree(&mut inner, orders);
+        let tells =
+            inner.replica.machine.has_changes() && !std::mem::replace(&mut inner.telling, true);
+        drop(inner);
+        if tells {
+            self.tell();
+        }
+        if let Some(keys) = self.keys.get().filter(|_| has_decree) {
+            keys.revive();
+            keys.all().0.iter().for_each(|key| key.inherit());
+        }
+        result
+    }
+
+    /// Looks at the machine without taking a step, and so runs no user code.
+    pub(super) fn peek<R>(&self, look: impl FnOnce(&Machine) -> R) -> R {
+        look(&self.inner.lock().replica.machine)
+    }
+
+    pub(super) fn totals(&self) -> Totals {
+        self.lanes.totals(self.inner.lock().successes)
+    }
+
+    pub(super) fn obey(&self, order: Order) {
+        if self.family.disabled {
+            return;
+        }
+        self.locked_for(Origin::Local, |inner| {
+            inner.replica.obey(order, self.family.clock.now())
+        });
+        if let Some(keys) = self
+            .family
+            .root
+            .upgrade()
+            .as_ref()
+            .and_then(|root| root.keys.get())
+        {
+            keys.revive();
+        }
+    }
+
+    fn inherit(&self) {
+        self.locked(|inner| {
+            let (decrees, decree) = *self.family.decree.lock();
+            if std::mem::replace(&mut inner.decrees, decrees) != decrees {
+                inner.replica.inherit(decree, self.family.clock.now());
+            }
+        });
+    }
+
+    /// Hands the machine the run that calls have left in the word.
+    fn freeze(&self, inner: &mut Inner) {
+        if inner.replica.machine.settings().window().is_none() {
+            let word = Word(self.word.fetch_or(Word::FROZEN, AcqRel));
+            let run = word.run_since(inner.published);
+            if run != Streak::default() {
+                inner.replica.count(word.epoch(), Count::Run(run));
+            }
+        }
+    }
+
+    fn publish(&self, inner: &mut Inner) {
+        let Inner {
+            replica, published, ..
+        } = inner;
+        let (machine, flag) = (
+            &replica.machine,
+            |holds: bool, flag: u64| if holds { flag } else { 0 },
+        );
+        let settings = machine.settings();
+        let (phase_flags, shut_until, marker) = machine.with_phase(|phase| {
+            let shut = flag(phase.status().state != State::Closed, Word::SHUT);
+            let (flags, marker) = match *phase {
+                Phase::Open { .. } => (Word::IN_BREAK, machine.circuit().since),
+                Phase::Forced(Force { open: false, until }) => {
+                    (flag(until != Time::NEVER, Word::EXPIRING), until)
+                }
+                _ => (0, Time::DAWN),
+            };
+            (shut | flags, phase.rejects_until(settings), marker)
+        });
+        let flags = phase_flags
+            | flag(
+                settings.window().is_some(),
+                Word::WINDOW | Word::LOCK_FAILURE,
+            )
+            | flag(settings.slow_call().is_some(), Word::TIMED)
+            | flag(replica.is_stale(), Word::STALE)
+            | flag(
+                replica.awaits_failure() && machine.is_counting(),
+                Word::LOCK_FAILURE,
+            );
+        let word = Word::new(machine.epoch(), flags, machine.streak().into());
+        *published = word.streak();
+        // A needless store would take the line from every core that is reading it.
+        for (place, time) in [(&self.shut_until, shut_until), (&self.marker, marker)] {
+            if place.load(Relaxed) != time.0 {
+                place.store(time.0, Relaxed);
+            }
+        }
+        if self.word.load(Relaxed) != word.0 {
+            self.word.store(word.0, Release);
+        }
+    }
+
+    /// Returns whether there is a new order for the keys.
+    fn decree(&self, inner: &mut Inner, origin: Origin) -> bool {
+        let circuit = inner.replica.machine.circuit();
+        let force = if let Phase::Forced(force) = circuit.phase {
+            Some(force)
+        } else {
+            None
+        };
+        let latest = (circuit.order.id, force.is_some());
+        if latest == inner.passed_on {
+            return false;
+        }
+        inner.passed_on = latest;
+        let (count, decree) = &mut *self.family.decree.lock();
+        (*count, *decree) = (
+            count.wrapping_add(1),
+            Decree {
+                force,
+                at: decree.at.max(circuit.order.at),
+                origin,
+            },
+        );
+        true
+    }
+
+    /// One thread tells at a time, so changes arrive in order, and a listener that causes one does
+    /// not meet itself.
+    #[cold]
+    fn tell(&self) {
+        loop {
+            let mut inner = self.inner.lock();
+            let changes = inner.replica.machine.take_changes();
+            inner.telling = !changes.is_empty();
+            drop(inner);
+            if changes.is_empty() {
+                return;
+            }
+            changes
+                .into_iter()
+                .for_each(|change| events::tell(self, change));
+        }
+    }
+
+    fn count_everything(&self, inner: &mut Inner) {
+        self.lanes.drain(|unseen| inner.take(unseen));
+    }
+}
+
+fn id(family: &Family, key: Option<&KeyName>) -> String {
+    let key = key.map(KeyName::stored);
+    family
+        .fleet
+        .as_ref()
+        .map(|fleet| fleet.hub.prefix.id(&family.name, key.as_deref()))
+        .unwrap_or_default()
+}
+
+/// Its name, and its key's label, for the log.
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Shown(&self.family.name).fmt(f)?;
+        self.key
+            .as_ref()
+            .map_or(Ok(()), |key| write!(f, "[{}]", key.label()))
+    }
+}
+
+impl Member for Cell {
+    fn visit(&self, step: &mut dyn FnMut(&mut Replica)) {
+        self.locked(|inner| {
+            self.count_everything(inner);
+            inner.replica.note_calls(
+                self.lanes.totals(inner.successes).calls(),
+                self.family.clock.now(),
+            );
+            step(&mut inner.replica);
+        });
+    }
+
+    fn id(&self) -> String {
+        id(&self.family, self.key.as_ref())
+    }
+
+    fn parent(&self) -> Option<Arc<dyn Member>> {
+        self.key.as_ref()?;
+        Some(self.family.root.upgrade()?)
+    }
+
+    fn notice(&self, notice: Notice) {
+        let (warning, text) = match notice {
+            Notice::Unusable(cause) => (
+                Warning::Unusable,
+                format!("goes on alone, as its entry in the store is unusable: {cause}"),
+            ),
+            Notice::Corrupt => (
+                Warning::Corrupt,
+                "its record in the store is corrupt, and is replaced".into(),
+            ),
+            Notice::OtherSettings => (
+                Warning::OtherSettings,
+                "another process has different settings; each judges the shared counts by its own"
+                    .into(),
+            ),
+        };
+        log::log!(self.family.level_of(warning), "{self}: {text}");
+    }
+}
+
+impl Drop for Cell {
+    fn drop(&mut self) {
+        if self.family.fleet.is_some() {
+            let mut inner = self.inner.lock();
+            self.freeze(&mut inner);
+            self.count_everything(&mut inner);
+            inner.replica.bequeath(|| self.id());
+        }
+    }
+}

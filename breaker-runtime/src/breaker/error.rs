@@ -1,0 +1,121 @@
+use std::error::Error;
+use std::time::Duration;
+use std::{fmt, io, iter};
+
+use smol_str::SmolStr;
+
+use crate::text::Shown;
+
+/// The breaker's own error: it rejected a call, or cut one off at its `call_timeout`.
+///
+/// It converts into `Box<dyn Error>`, anyhow's and eyre's errors, [`io::Error`] and `String`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CircuitBreakerError {
+    /// Inline or static, so that rejecting neither allocates nor counts references.
+    name: SmolStr,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Rejected { retry_after: Option<Duration> },
+    TimedOut,
+}
+
+impl CircuitBreakerError {
+    #[inline(always)]
+    pub(super) fn rejection(name: &SmolStr, retry_after: Option<Duration>) -> Self {
+        Self {
+            name: name.clone(),
+            kind: Kind::Rejected { retry_after },
+        }
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(super) fn timeout(name: &SmolStr) -> Self {
+        Self {
+            name: name.clone(),
+            kind: Kind::TimedOut,
+        }
+    }
+
+    /// The breaker's name. It never includes a key.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How long the break has left. It is `None` when the breaker is half-open or forced, and for
+    /// a timeout.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self.kind {
+            Kind::Rejected { retry_after } => retry_after,
+            Kind::TimedOut => None,
+        }
+    }
+
+    /// Whether the call was turned away without running.
+    pub fn is_rejection(&self) -> bool {
+        !self.is_timeout()
+    }
+
+    /// Whether the call ran, and was cancelled at its `call_timeout`.
+    pub fn is_timeout(&self) -> bool {
+        self.kind == Kind::TimedOut
+    }
+
+    /// Finds one in `error` or among its sources. It also looks inside an [`io::Error`], whose
+    /// `source` skips what it wraps.
+    ///
+    /// ```
+    /// use breaker_runtime::{Breaker, CircuitBreakerError};
+    /// use std::io;
+    ///
+    /// let breaker = Breaker::builder("db").build()?;
+    /// breaker.force_open();
+    /// let error = breaker.call(|| Ok::<_, io::Error>(())).unwrap_err();
+    /// assert!(CircuitBreakerError::find(&error).is_some_and(|e| e.is_rejection()));
+    /// # Ok::<(), breaker_runtime::BuildError>(())
+    /// ```
+    pub fn find<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a Self> {
+        let mut chain = iter::successors(Some(error), |&error| {
+            match error.downcast_ref::<io::Error>() {
+                Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+                None => error.source(),
+            }
+        });
+        chain.find_map(|error| error.downcast_ref())
+    }
+}
+
+impl fmt::Display for CircuitBreakerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = match self.kind {
+            Kind::Rejected { .. } => "The circuit is now open and is not allowing calls.",
+            Kind::TimedOut => "The call timed out.",
+        };
+        write!(f, "{}: {text}", Shown(&self.name))
+    }
+}
+
+impl Error for CircuitBreakerError {}
+
+impl From<CircuitBreakerError> for io::Error {
+    /// A timeout is [`TimedOut`](io::ErrorKind::TimedOut), and a rejection
+    /// [`Other`](io::ErrorKind::Other), which no I/O loop retries.
+    fn from(error: CircuitBreakerError) -> Self {
+        Self::new(
+            if error.is_timeout() {
+                io::ErrorKind::TimedOut
+            } else {
+                io::ErrorKind::Other
+            },
+            error,
+        )
+    }
+}
+
+impl From<CircuitBreakerError> for String {
+    fn from(error: CircuitBreakerError) -> Self {
+        error.to_string()
+    }
+}

@@ -1,0 +1,169 @@
+//! Telling the log and the listeners of a change of state.
+
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use once_cell::sync::Lazy;
+use parking_lot::Mutex;
+use smol_str::SmolStr;
+
+use super::Cell;
+use super::key::KeyName;
+use crate::core::{Change, Origin, Reason, State};
+use crate::text::Shown;
+
+/// One change of a breaker's state, or of whether that is forced.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    name: SmolStr,
+    key: Option<String>,
+    change: Change,
+}
+
+impl Event {
+    /// The breaker's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The key that changed, without its user-info and query, and escaped.
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_deref()
+    }
+
+    /// The state before.
+    pub fn from(&self) -> State {
+        self.change.from.state
+    }
+
+    /// The state after.
+    pub fn to(&self) -> State {
+        self.change.to.state
+    }
+
+    /// Whether the new state is forced.
+    pub fn is_forced(&self) -> bool {
+        self.change.to.forced
+    }
+
+    /// The length of the break, or of a force with a time limit, that begins.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.change.time_left
+    }
+
+    /// Why it changed.
+    pub fn reason(&self) -> Reason {
+        self.change.reason
+    }
+
+    /// Whether the change began in this process or elsewhere in the fleet.
+    pub fn origin(&self) -> Origin {
+        self.change.origin
+    }
+}
+
+/// The line that the log gets.
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Shown(&self.name).fmt(f)?;
+        if let Some(key) = &self.key {
+            write!(f, "[{key}]")?;
+        }
+        write!(f, ": {} -> {}", self.from(), self.to())?;
+        if let Some(left) = self.time_left() {
+            let millis = u64::try_from((left.as_micros() + 500) / 1_000).unwrap_or(u64::MAX);
+            write!(
+                f,
+                " for {}",
+                humantime::format_duration(Duration::from_millis(millis))
+            )?;
+        }
+        let place = if self.origin() == Origin::Fleet {
+            ", from the fleet"
+        } else {
+            ""
+        };
+        write!(f, " ({}{place})", self.reason())
+    }
+}
+
+type Callback = dyn Fn(&Event) + Send + Sync;
+
+#[derive(Default)]
+pub(super) struct Listeners(Mutex<Vec<Entry>>);
+
+#[derive(Clone)]
+struct Entry {
+    /// Set for a listener to one key.
+    only: Option<KeyName>,
+    callback: Arc<Callback>,
+}
+
+impl Listeners {
+    pub fn add(self: &Arc<Self>, only: Option<KeyName>, callback: Arc<Callback>) -> Listener {
+        let listener = Listener {
+            list: Arc::downgrade(self),
+            callback: Arc::downgrade(&callback),
+        };
+        self.0.lock().push(Entry { only, callback });
+        listener
+    }
+}
+
+static EVERYWHERE: Lazy<Arc<Listeners>> = Lazy::new(Arc::default);
+
+/// Calls `listener` for each change of any breaker in the process.
+/// [`Breaker::on_change`](crate::Breaker::on_change) says when and where it runs.
+pub fn on_change(listener: impl Fn(&Event) + Send + Sync + 'static) -> Listener {
+    EVERYWHERE.add(None, Arc::new(listener))
+}
+
+/// The means to remove a listener. Dropping it leaves the listener in place.
+#[derive(Debug)]
+pub struct Listener {
+    list: Weak<Listeners>,
+    callback: Weak<Callback>,
+}
+
+impl Listener {
+    /// Stops the listener, and frees what it captured.
+    pub fn remove(self) {
+        // Holding the callback makes its destructor, which is user code, run after the lock.
+        if let Some((list, callback)) = self.list.upgrade().zip(self.callback.upgrade()) {
+            list.0
+                .lock()
+                .retain(|entry| !Arc::ptr_eq(&entry.callback, &callback));
+        }
+    }
+}
+
+pub(super) fn tell(cell: &Cell, change: Change) {
+    let event = Event {
+        name: cell.family.name.clone(),
+        key: cell.key.as_ref().map(KeyName::label),
+        change,
+    };
+    let level = match event.to() {
+        // The parent's line stands for its thousands of keys.
+        _ if change.inherited => log::Level::Debug,
+        State::Open => log::Level::Warn,
+        _ => log::Level::Info,
+    };
+    shielded(|| log::log!(level, "{event}"));
+    for listeners in [&cell.family.listeners, &*EVERYWHERE] {
+        let entries = listeners.0.lock().clone();
+        for entry in entries
+            .iter()
+            .filter(|entry| entry.only.is_none() || entry.only == cell.key)
+        {
+            shielded(|| (entry.callback)(&event));
+        }
+    }
+}
+
+/// The panic hook has reported a panic by the time it is caught here.
+fn shielded(user_code: impl FnOnce()) {
+    let _ = panic::catch_unwind(AssertUnwindSafe(user_code));
+}

@@ -1,0 +1,202 @@
+//! The two futures of an async call. They are written by hand because each nested `async fn` costs
+//! several times what the breaker does.
+
+use std::ops::Deref;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures_timer::Delay;
+use pin_project_lite::pin_project;
+
+use super::admit::{Verdict, Wait};
+use super::{Cell, CircuitBreakerError, Ticket};
+use crate::core::Outcome;
+use crate::fleet::PATIENCE;
+
+/// Asks for admission, and yields if the store has to be heard first.
+#[must_use]
+pub struct Admitting<H: Deref<Target = Cell>> {
+    cell: Option<H>,
+    waiting: Option<Box<Waiting>>,
+}
+
+/// The timer is not the runtime's, as there may be none, nor the store's threads', which may hang.
+struct Waiting {
+    wait: Wait,
+    patience: Delay,
+}
+
+impl<H: Deref<Target = Cell>> Admitting<H> {
+    /// Nothing happens until it is polled.
+    #[inline(always)]
+    pub fn new(cell: H) -> Self {
+        Self {
+            cell: Some(cell),
+            waiting: None,
+        }
+    }
+}
+
+impl<H: Deref<Target = Cell> + Unpin> Future for Admitting<H> {
+    type Output = Result<Ticket<H>, CircuitBreakerError>;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let cell = self.cell.take().expect("polled after completion");
+        if self.waiting.is_none()
+            && let Some(pass) = cell.admit_plainly()
+        {
+            return Poll::Ready(Ok(Ticket::new(cell, pass)));
+        }
+        match poll_otherwise(&cell, &mut self.waiting, cx) {
+            Poll::Ready(verdict) => Poll::Ready(verdict.map(|pass| Ticket::new(cell, pass))),
+            Poll::Pending => {
+                self.cell = Some(cell);
+                Poll::Pending
+            }
+        }
+    }
+}
+
+#[inline(never)]
+fn poll_otherwise(
+    cell: &Cell,
+    slot: &mut Option<Box<Waiting>>,
+    cx: &mut Context<'_>,
+) -> Poll<Verdict> {
+    match slot.is_none().then(|| cell.admit_unlocked()).flatten() {
+        Some(verdict) => Poll::Ready(verdict),
+        None => poll_locked(cell, slot, cx),
+    }
+}
+
+#[cold]
+fn poll_locked(
+    cell: &Cell,
+    slot: &mut Option<Box<Waiting>>,
+    cx: &mut Context<'_>,
+) -> Poll<Verdict> {
+    let waiting = match slot {
+        Some(waiting) => waiting,
+        None => match cell.admit_or_wait() {
+            Ok(verdict) => return Poll::Ready(verdict),
+            Err(wait) => slot.insert(Box::new(Waiting {
+                wait,
+                patience: Delay::new(PATIENCE),
+            })),
+        },
+    };
+    if waiting.wait.signal.poll(cx).is_pending() {
+        ready!(Pin::new(&mut waiting.patience).poll(cx));
+    }
+    let verdict = cell.admit_after(&waiting.wait);
+    *slot = None;
+    Poll::Ready(verdict)
+}
+
+impl<H: Deref<Target = Cell>> Drop for Admitting<H> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some((cell, waiting)) = self.cell.as_ref().zip(self.waiting.as_ref()) {
+            cell.abandon(&waiting.wait);
+        }
+    }
+}
+
+pin_project! {
+    /// An admitted call's future. `conclude` turns its output into an outcome and a result.
+    #[must_use]
+    pub struct Running<H, F, C>
+    where
+        H: Deref<Target = Cell>,
+    {
+        #[pin]
+        future: F,
+        conclude: Option<C>,
+        ticket: Ticket<H>,
+    }
+}
+
+impl<H, F, C, R> Future for Running<H, F, C>
+where
+    H: Deref<Target = Cell>,
+    F: Future,
+    C: FnOnce(F::Output) -> (Outcome, R),
+{
+    type Output = R;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
+        let this = self.project();
+        let (outcome, result) = ready!(this.ticket.inside(|| {
+            this.future
+                .poll(cx)
+                .map(|output| this.conclude.take().expect("polled after completion")(output))
+        }));
+        this.ticket.finish(outcome);
+        Poll::Ready(result)
+    }
+}
+
+impl<H: Deref<Target = Cell>> Ticket<H> {
+    /// Makes the call's future, and records its outcome when it ends.
+    #[inline(always)]
+    pub fn run_async<R, F, K, M>(
+        self,
+        classify: K,
+        make: M,
+    ) -> Running<H, F, impl FnOnce(R) -> (Outcome, R)>
+    where
+        K: FnOnce(&R) -> Outcome,
+        M: FnOnce() -> F,
+        F: Future<Output = R>,
+    {
+        self.start(make, move |result| (classify(&result), result))
+    }
+
+    /// The same, with a limit on how long it may run.
+    #[cfg(feature = "tokio")]
+    #[inline]
+    #[allow(
+        clippy::type_complexity,
+        reason = "a boxed or wrapped future would cost every call"
+    )]
+    pub fn run_async_within<T, E, F, K, M>(
+        self,
+        limit: std::time::Duration,
+        classify: K,
+        make: M,
+    ) -> Running<
+        H,
+        tokio::time::Timeout<F>,
+        impl FnOnce(Result<Result<T, E>, tokio::time::error::Elapsed>) -> (Outcome, Result<T, E>),
+    >
+    where
+        H: Clone,
+        E: From<CircuitBreakerError>,
+        K: FnOnce(&Result<T, E>) -> Outcome,
+        M: FnOnce() -> F,
+        F: Future<Output = Result<T, E>>,
+    {
+        let cell = self.cell.clone();
+        self.start(
+            move || tokio::time::timeout(limit, make()),
+            move |ended| match ended {
+                Ok(result) => (classify(&result), result),
+                Err(_) => (
+                    Outcome::Failure,
+                    Err(CircuitBreakerError::timeout(&cell.family.name).into()),
+                ),
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn start<F, C>(mut self, make: impl FnOnce() -> F, conclude: C) -> Running<H, F, C> {
+        Running {
+            future: self.inside(make),
+            conclude: Some(conclude),
+            ticket: self,
+        }
+    }
+}

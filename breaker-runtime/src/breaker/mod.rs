@@ -1,0 +1,33 @@
+//! The breaker that users hold: its handle, its permits, the lock-free healthy path, its keys and
+//! its events.
+
+mod admit;
+mod call;
+mod cell;
+mod error;
+mod events;
+mod family;
+mod finish;
+mod future;
+mod handle;
+mod key;
+mod keys;
+mod lanes;
+mod permit;
+mod probing;
+mod snapshot;
+mod thread_index;
+mod ticket;
+mod word;
+
+pub use cell::Cell;
+pub use error::CircuitBreakerError;
+pub use events::{Event, Listener, on_change};
+pub(crate) use family::Blueprint;
+pub use future::{Admitting, Running};
+pub use handle::Breaker;
+pub(crate) use handle::WeakBreaker;
+pub use key::Key;
+pub use permit::{OwnedPermit, Permit};
+pub use snapshot::{Snapshot, Totals};
+pub use ticket::Ticket;

@@ -1,0 +1,150 @@
+//! Where the time comes from.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use crate::core::Time;
+
+/// A clock that moves only when told to, for tests. Its clones show the same time.
+///
+/// ```
+/// use breaker_runtime::{Breaker, ManualClock};
+/// use std::time::Duration;
+///
+/// let clock = ManualClock::new();
+/// let breaker = Breaker::builder("db").threshold(1).clock(clock.clone()).build()?;
+/// let _ = breaker.try_call(|| Err::<(), _>("down"));
+/// assert!(breaker.try_acquire().is_err());
+///
+/// clock.advance(Duration::from_secs(5));
+/// assert!(breaker.try_acquire().is_ok());
+/// # Ok::<(), breaker_runtime::BuildError>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct ManualClock {
+    nanos: Arc<AtomicI64>,
+}
+
+impl ManualClock {
+    /// About 146 years, which leaves room for any deadline beyond it.
+    const END: Time = Time(i64::MAX / 2);
+
+    /// A clock that stands still.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Moves the clock forward.
+    pub fn advance(&self, by: Duration) {
+        let later = |nanos| Some(Time(nanos).plus(by).min(Self::END).0);
+        let _ = self
+            .nanos
+            .fetch_update(Ordering::SeqCst, Ordering::SeqCst, later);
+    }
+}
+
+/// A clock other than the system's.
+pub(crate) trait Source: Debug + Send + Sync {
+    fn now(&self) -> Time;
+}
+
+impl Source for ManualClock {
+    fn now(&self) -> Time {
+        Time(self.nanos.load(Ordering::SeqCst))
+    }
+}
+
+/// The system's clock without its cheap reading.
+#[derive(Debug)]
+struct Exact;
+
+impl Source for Exact {
+    fn now(&self) -> Time {
+        system::exact()
+    }
+}
+
+/// A monotonic clock with an exact reading and a cheap one.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Clock(Option<Arc<dyn Source>>);
+
+impl Clock {
+    /// The most that the cheap reading is taken to lag. A kernel's tick is 1 to 10 ms.
+    pub const LAG: Duration = Duration::from_millis(25);
+
+    pub fn of(source: impl Source + 'static) -> Self {
+        Self(Some(Arc::new(source)))
+    }
+
+    /// The same clock, for measuring spans so short that the cheap reading would blur them.
+    pub fn always_exact(self) -> Self {
+        if self.0.is_some() {
+            self
+        } else {
+            Self::of(Exact)
+        }
+    }
+
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.0
+            .as_ref()
+            .map_or_else(system::exact, |source| source.now())
+    }
+
+    #[inline]
+    pub fn coarse(&self) -> Time {
+        self.0
+            .as_ref()
+            .map_or_else(system::coarse, |source| source.now())
+    }
+}
+
+#[cfg(any(target_os = "linux", target_os = "android"))]
+mod system {
+    use rustix::time::{ClockId, clock_gettime};
+
+    use crate::core::Time;
+
+    #[inline]
+    fn read(clock: ClockId) -> Time {
+        let time = clock_gettime(clock);
+        Time(time.tv_sec * 1_000_000_000 + time.tv_nsec)
+    }
+
+    #[inline]
+    pub fn exact() -> Time {
+        read(ClockId::Monotonic)
+    }
+
+    #[inline]
+    pub fn coarse() -> Time {
+        read(ClockId::MonotonicCoarse)
+    }
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+use portable as system;
+
+#[cfg(any(test, not(any(target_os = "linux", target_os = "android"))))]
+mod portable {
+    use std::sync::LazyLock;
+    use std::time::Instant;
+
+    use crate::core::Time;
+
+    pub fn exact() -> Time {
+        static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+        Time(0).plus(ORIGIN.elapsed())
+    }
+
+    pub use exact as coarse;
+
+    #[test]
+    fn the_portable_clock_moves_forward() {
+        let start = exact();
+        assert!((0..100_000_000).any(|_| coarse() > start));
+    }
+}

@@ -1,0 +1,129 @@
+use std::ops::Add;
+use std::time::Duration;
+
+use super::Time;
+use super::time::nanos;
+
+/// The outcomes that count towards a trip: those in the window, or the failures in a row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Always 0 for a breaker without a window.
+    pub successes: u64,
+    /// Failures, slow calls and panics.
+    pub failures: u64,
+}
+
+impl Counts {
+    pub(crate) const fn new(successes: u64, failures: u64) -> Self {
+        Self {
+            successes,
+            failures,
+        }
+    }
+
+    /// Successes and failures together.
+    pub fn calls(&self) -> u64 {
+        self.successes.saturating_add(self.failures)
+    }
+
+    /// The share of failures, or `None` without calls.
+    pub fn failure_rate(&self) -> Option<f64> {
+        (self.calls() > 0).then(|| self.failures as f64 / self.calls() as f64)
+    }
+}
+
+impl Add for Counts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self::new(
+            self.successes.saturating_add(other.successes),
+            self.failures.saturating_add(other.failures),
+        )
+    }
+}
+
+/// Outcomes over a sliding span of time. The newest bucket is still filling, so an outcome is
+/// forgotten between nine tenths of the span and the whole span after it happened.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Window {
+    step: i64,
+    /// When the newest bucket ends.
+    end: Time,
+    /// Newest first.
+    buckets: [Counts; Self::BUCKETS],
+}
+
+impl Window {
+    pub const BUCKETS: usize = 10;
+
+    /// The length of a bucket, in whole microseconds so that a store can name it.
+    pub fn step_of(span: Duration) -> i64 {
+        nanos(span) / Self::BUCKETS as i64 / 1_000 * 1_000
+    }
+
+    /// An empty window with a bucket that ends at `end`.
+    pub fn new(step: i64, end: Time) -> Self {
+        Self {
+            step,
+            end,
+            buckets: Default::default(),
+        }
+    }
+
+    pub fn step(&self) -> i64 {
+        self.step
+    }
+
+    pub fn clear(&mut self) {
+        self.buckets = Default::default();
+    }
+
+    pub fn add(&mut self, at: Time, counts: Counts) {
+        self.slide(at);
+        let age = self.age(at);
+        if let Some(bucket) = self.buckets.get_mut(age) {
+            *bucket = *bucket + counts;
+        }
+    }
+
+    pub fn total(&mut self, now: Time) -> Counts {
+        self.slide(now);
+        self.buckets
+            .iter()
+            .fold(Counts::default(), |sum, bucket| sum + *bucket)
+    }
+
+    /// When the bucket that holds `at` ends.
+    pub fn end_of_bucket(&mut self, at: Time) -> Time {
+        self.slide(at);
+        Time(self.end.0 - self.age(at) as i64 * self.step)
+    }
+
+    /// Each bucket that holds something, with the moment in its middle.
+    pub fn filled(&self) -> impl Iterator<Item = (Time, Counts)> {
+        let middles = (0..).map(|age| Time(self.end.0 - age * self.step - self.step / 2));
+        middles
+            .zip(self.buckets)
+            .filter(|(_, counts)| counts.calls() > 0)
+    }
+
+    fn age(&self, at: Time) -> usize {
+        match self.end.0.saturating_sub(at.0) - 1 {
+            behind if behind < self.step => 0,
+            behind => usize::try_from(behind / self.step).unwrap_or(usize::MAX),
+        }
+    }
+
+    fn slide(&mut self, now: Time) {
+        if now < self.end {
+            return;
+        }
+        let steps = now.0.saturating_sub(self.end.0) / self.step + 1;
+        self.end = Time(self.end.0.saturating_add(steps.saturating_mul(self.step)));
+        let shift = steps.min(Self::BUCKETS as i64) as usize;
+        self.buckets.rotate_right(shift);
+        self.buckets[..shift].fill(Counts::default());
+    }
+}

@@ -1,0 +1,153 @@
+//! A tally as an entry's counts.
+//!
+//! | Field | Holds |
+//! |---|---|
+//! | `streak` | the failures in a row |
+//! | `s<step>_<index>`, `f<step>_<index>` | one bucket's successes and failures; both numbers are hex |
+//! | `began` | when counting began |
+//! | `rules` | a hash of the last writer's settings |
+
+use super::offset::{Offset, StoreTime};
+use crate::core::{Counts, Settings, Streak, Tally, Time, Window};
+use crate::store::Edit;
+
+const STREAK: &str = "streak";
+pub(super) const BEGAN: &str = "began";
+pub(super) const RULES: &str = "rules";
+
+/// The edits that add `unsent` to the fleet's counts.
+pub(super) fn edits(unsent: &Tally, offset: Offset) -> Vec<(String, Edit)> {
+    match unsent {
+        Tally::InARow(Streak {
+            restarted: true,
+            failures,
+        }) => vec![(STREAK.into(), Edit::Set((*failures).into()))],
+        Tally::InARow(Streak { failures, .. }) => {
+            vec![(STREAK.into(), Edit::Add((*failures).into()))]
+        }
+        Tally::Window(window) => {
+            let step = window.step() / 1_000;
+            let sides = window.filled().flat_map(|(at, counts)| {
+                let index = offset.to_store(at) / step;
+                [
+                    ('s', index, counts.successes),
+                    ('f', index, counts.failures),
+                ]
+            });
+            sides
+                .filter(|(.., count)| *count > 0)
+                .map(|(side, index, count)| {
+                    (format!("{side}{step:x}_{index:x}"), Edit::Add(count as i64))
+                })
+                .collect()
+        }
+    }
+}
+
+/// The same on every machine and in every release, as processes compare it through the store.
+pub(super) fn hash_of_rules(settings: &Settings) -> i64 {
+    let hash = hmac_sha256::Hash::hash(settings.rules().map(u64::to_le_bytes).as_flattened());
+    hash[..6]
+        .iter()
+        .fold(0, |sum, &byte| sum << 8 | i64::from(byte))
+}
+
+/// One side of one bucket, of a window of any length.
+struct Bucket {
+    step: i64,
+    index: i64,
+    counts: Counts,
+}
+
+impl Bucket {
+    fn parse(field: &str, value: i64) -> Option<Self> {
+        let (side, place) = field.split_at_checked(1)?;
+        let (step, index) = place.split_once('_')?;
+        let value = value.clamp(0, 1 << 48).unsigned_abs();
+        let counts = match side {
+            "s" => Counts::new(value, 0),
+            "f" => Counts::new(0, value),
+            _ => return None,
+        };
+        let step = i64::from_str_radix(step, 16)
+            .ok()
+            .filter(|step| *step > 0)?;
+        Some(Self {
+            step,
+            index: i64::from_str_radix(index, 16).ok()?,
+            counts,
+        })
+    }
+
+    /// In buckets. It is negative for one that lies ahead of `now`.
+    fn age(&self, now: StoreTime) -> i64 {
+        (now / self.step).saturating_sub(self.index)
+    }
+
+    /// A bucket far ahead is from before the store's clock was set back.
+    fn is_live(&self, now: StoreTime) -> bool {
+        let window = Window::BUCKETS as i64;
+        (-window..window).contains(&self.age(now))
+    }
+}
+
+/// An entry's counts.
+#[derive(Clone, Copy)]
+pub(super) struct Fields<'a>(pub &'a [(String, i64)]);
+
+impl Fields<'_> {
+    pub fn get(self, name: &str) -> Option<i64> {
+        self.0
+            .iter()
+            .find(|(field, _)| field == name)
+            .map(|(_, value)| *value)
+    }
+
+    /// The fleet's tally, as a breaker with these settings counts it at `at`. What came after
+    /// goes into the newest bucket.
+    pub fn tally(self, settings: &Settings, offset: Offset, at: Time) -> Tally {
+        let Some(span) = settings.window() else {
+            return Tally::InARow(Streak {
+                restarted: false,
+                failures: self.streak(),
+            });
+        };
+        let (step, now) = (Window::step_of(span) / 1_000, offset.to_store(at));
+        let end = offset.to_local((now / step + 1).saturating_mul(step));
+        let mut window = Window::new(step * 1_000, end);
+        for bucket in self
+            .buckets()
+            .filter(|bucket| bucket.step == step && bucket.is_live(now))
+        {
+            window.add(
+                Time(
+                    end.0
+                        .saturating_sub(1 + bucket.age(now).max(0) * step * 1_000),
+                ),
+                bucket.counts,
+            );
+        }
+        Tally::Window(Box::new(window))
+    }
+
+    /// The buckets that have left their window, whatever its length.
+    pub fn expired(self, now: StoreTime) -> Vec<String> {
+        let is_expired =
+            |field, value| Bucket::parse(field, value).is_some_and(|bucket| !bucket.is_live(now));
+        self.0
+            .iter()
+            .filter(|(field, value)| is_expired(field, *value))
+            .map(|(field, _)| field.clone())
+            .collect()
+    }
+
+    fn streak(self) -> u32 {
+        self.get(STREAK).unwrap_or(0).clamp(0, u32::MAX.into()) as u32
+    }
+
+    fn buckets(self) -> impl Iterator<Item = Bucket> {
+        self.0
+            .iter()
+            .filter_map(|(field, value)| Bucket::parse(field, *value))
+    }
+}

@@ -1,0 +1,51 @@
+//! The ids of entries: `breaker:v1:<namespace>:<name>`, and for a key `:<label>#<digest>` after it.
+
+use std::env;
+
+use crate::core::limits::LONGEST_NAME;
+use crate::store::StoreError;
+use crate::text;
+
+/// What all ids of one format and namespace start with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Prefix(String);
+
+impl Prefix {
+    pub fn new(namespace: &str) -> Result<Self, StoreError> {
+        let namespace = namespace.trim();
+        if namespace.len() > LONGEST_NAME {
+            return Err(StoreError::new(
+                "BREAKER_NAMESPACE is longer than 200 bytes",
+            ));
+        }
+        Ok(Self::unchecked(namespace))
+    }
+
+    pub fn unchecked(namespace: &str) -> Self {
+        Self(format!("breaker:v1:{}:", text::segment(namespace)))
+    }
+
+    pub fn from_env() -> Result<Self, StoreError> {
+        Self::new(
+            &env::var_os("BREAKER_NAMESPACE")
+                .unwrap_or_default()
+                .to_string_lossy(),
+        )
+    }
+
+    /// `key` is a key's label and digest.
+    pub fn id(&self, name: &str, key: Option<&str>) -> String {
+        let separator = if key.is_some() { ":" } else { "" };
+        format!(
+            "{}{}{separator}{}",
+            self.0,
+            text::segment(name),
+            key.unwrap_or_default()
+        )
+    }
+
+    /// The entry that is written to see whether the store takes writes. No name escapes to it.
+    pub fn health_id(&self) -> String {
+        format!("{}%health", self.0)
+    }
+}

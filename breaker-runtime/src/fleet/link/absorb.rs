@@ -1,0 +1,252 @@
+//! What a link makes of a reply.
+
+use super::plan::{Kind, Proposal};
+use super::{Aftermath, Answer, Attention, Base, Link, Notice, Sent};
+use crate::core::{Circuit, Machine, Origin, Outcome, Reason, Tally, Time};
+use crate::fleet::fields::{self, BEGAN, Fields, RULES};
+use crate::fleet::offset::Offset;
+use crate::fleet::record::Found;
+use crate::store::{Entry, Reply, StoreError};
+
+/// When a round left and when its replies came.
+#[derive(Clone, Copy)]
+pub(in crate::fleet) struct Timing {
+    pub sent: Time,
+    pub received: Time,
+}
+
+/// An entry, read in this process's time.
+pub(super) struct View<'a> {
+    pub entry: &'a Entry,
+    pub found: Found,
+    pub offset: Offset,
+    pub now: Time,
+}
+
+impl View<'_> {
+    pub fn fields(&self) -> Fields<'_> {
+        Fields(&self.entry.counts)
+    }
+
+    pub fn began(&self) -> Option<Time> {
+        self.fields()
+            .get(BEGAN)
+            .map(|began| self.offset.to_local(began).min(self.now))
+    }
+
+    /// The fleet's circuit. Without a record it is closed.
+    pub fn circuit(&self) -> Circuit {
+        match &self.found {
+            Found::Record(record) => record.circuit.clone(),
+            _ => Circuit {
+                generation: self.entry.generation,
+                ..Circuit::PRISTINE
+            },
+        }
+    }
+}
+
+impl Link {
+    pub(in crate::fleet) fn absorb(
+        &mut self,
+        machine: &mut Machine,
+        sent: Sent,
+        reply: Reply,
+        timing: Timing,
+    ) -> Aftermath {
+        let now = self.hub.clock.now();
+        machine.expire(now);
+        let mut aftermath = Aftermath::default();
+        let was_batch = matches!(sent.kind, Kind::Batch { .. });
+        let taken = reply.and_then(|entry| {
+            let offset = Offset::refine(
+                self.base.map(|base| base.offset),
+                entry.now,
+                timing.sent,
+                timing.received,
+            );
+            match Found::in_entry(&entry, offset, now) {
+                Found::NewerFormat => Err(StoreError::new("its record is in a newer format")),
+                found => {
+                    let view = View {
+                        entry: &entry,
+                        found,
+                        offset,
+                        now,
+                    };
+                    self.take(machine, sent, &view, timing, &mut aftermath);
+                    Ok(())
+                }
+            }
+        });
+        if let Err(cause) = taken {
+            if self.pending().barred.replace(cause.clone()).is_none() {
+                aftermath.notices.push(Notice::Unusable(cause));
+            }
+            self.unsent.clear();
+        }
+        (self.needs_read, self.outages) = (false, self.hub.health.outages());
+        if self.attention == Attention::Waking {
+            self.attention = Attention::Awake;
+        }
+        aftermath.flushed = was_batch && !self.has_news_of_state(machine);
+        self.wrap_up(machine, &mut aftermath, now);
+        if self.is_orphan {
+            self.summon();
+        }
+        aftermath
+    }
+
+    /// No reply came, so the request may or may not have been carried out. What could then count
+    /// twice is not sent again.
+    pub(in crate::fleet) fn lost(&mut self, sent: &Sent) {
+        if let Kind::Swap(proposal) = &sent.kind {
+            self.forget_probes(proposal.probes);
+        }
+        self.needs_read = true;
+        self.summon();
+    }
+
+    fn take(
+        &mut self,
+        machine: &mut Machine,
+        sent: Sent,
+        view: &View,
+        timing: Timing,
+        aftermath: &mut Aftermath,
+    ) {
+        let was_barred = self
+            .pending
+            .as_mut()
+            .and_then(|pending| pending.barred.take())
+            .is_some();
+        let was_apart = was_barred || self.was_apart();
+        let has_failures = matches!(sent.kind, Kind::Batch { has_failures: true });
+        let void = match sent.kind {
+            Kind::Swap(proposal) if proposal.version == view.entry.version => {
+                self.won(machine, *proposal, view.now, aftermath);
+                false
+            }
+            _ => self.merge(machine, view, was_apart),
+        };
+        if view.found == Found::Corrupt {
+            aftermath.notices.push(Notice::Corrupt);
+        }
+        let ours = fields::hash_of_rules(machine.settings());
+        let rules = view.fields().get(RULES);
+        if rules.is_some_and(|rules| rules != ours) {
+            aftermath.notices.push(Notice::OtherSettings);
+        }
+
+        let mut totals = view
+            .fields()
+            .tally(machine.settings(), view.offset, view.now);
+        let is_counting = matches!(totals, Tally::InARow(_)) || !totals.is_empty();
+        let newest = self.base.map_or((0, 0), |base| base.newest);
+        let is_first = self.base.is_none();
+        self.base = Some(Base {
+            version: view.entry.version,
+            generation: view.entry.generation,
+            offset: view.offset,
+            void,
+            newest: match &view.found {
+                Found::Record(record) if record.serial >= newest.1 => {
+                    (view.entry.generation, record.serial)
+                }
+                _ => newest,
+            },
+            began: view.began().filter(|_| is_counting),
+            has_our_rules: rules == Some(ours),
+        });
+        let expired = view.fields().expired(view.offset.to_store(view.now));
+        if self.pending.is_some() || !expired.is_empty() {
+            self.pending().expired = expired;
+        }
+
+        if is_first && self.counted_in == 0 {
+            self.counted_in = view.entry.generation;
+        }
+        self.sift_unsent(machine, &totals, view, was_apart);
+        if self.verdict_due().is_some_and(|due| due <= timing.sent) && !self.has_batch() {
+            self.pass_verdict(machine, view);
+        }
+        if machine.is_counting() && machine.circuit().generation == view.entry.generation && !void {
+            totals.extend(&self.unsent, view.now);
+            *machine.tally() = totals;
+            if let Some(reason) = has_failures.then(|| machine.judge(view.now)).flatten() {
+                self.tripped(reason == Reason::FailureRate, view.now);
+            }
+        }
+    }
+
+    /// The store has taken the proposal.
+    fn won(
+        &mut self,
+        machine: &mut Machine,
+        proposal: Proposal,
+        now: Time,
+        aftermath: &mut Aftermath,
+    ) {
+        self.forget_probes(proposal.probes);
+        if proposal.record.circuit.order.id == machine.circuit().order.id {
+            self.pending().order = false;
+        }
+        if proposal.made_in != machine.circuit().generation {
+            return;
+        }
+        let generation = proposal.record.circuit.generation;
+        self.adopt(machine, proposal.record.circuit, Origin::Local, now);
+        if machine.circuit().generation != generation {
+            return;
+        }
+        for lease in proposal.leases {
+            let answer = Answer::Lease(machine.epoch(), lease);
+            let waiters = &mut self.pending().waiters;
+            if let Some(taker) = waiters.iter().position(|waiter| waiter.offer(answer)) {
+                aftermath.answered.push(waiters.remove(taker));
+            } else {
+                machine.settle(lease, Outcome::Ignored, now);
+                self.pending().probes.push((lease, Outcome::Ignored));
+            }
+        }
+    }
+
+    /// Drops the unsent outcomes that are old news, and puts the rest on the store's grid.
+    fn sift_unsent(&mut self, machine: &Machine, totals: &Tally, view: &View, was_apart: bool) {
+        let is_current = self.counted_in == machine.circuit().generation
+            || (self.counted_in == view.entry.generation && self.held().is_some());
+        let mut kept = totals.clone();
+        kept.clear();
+        if is_current && !was_apart {
+            kept.extend(&self.unsent, view.now);
+        }
+        self.unsent = kept;
+    }
+
+    /// Holds a trip by rate against the fleet's totals. Either it becomes news, or it is undone.
+    fn pass_verdict(&mut self, machine: &mut Machine, view: &View) {
+        let Some(tripped_at) = self.pending().held.take() else {
+            return;
+        };
+        let counts = view
+            .fields()
+            .tally(machine.settings(), view.offset, tripped_at)
+            .counts(tripped_at);
+        if machine.settings().verdict(counts).is_none() {
+            self.adopt(
+                machine,
+                Circuit {
+                    reason: Reason::Withdrawn,
+                    ..view.circuit()
+                },
+                Origin::Local,
+                view.now,
+            );
+        }
+    }
+
+    fn forget_probes(&mut self, count: usize) {
+        let probes = &mut self.pending().probes;
+        probes.drain(..count.min(probes.len()));
+    }
+}

@@ -1,0 +1,167 @@
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+
+use crate::adapters::declared::Group;
+use crate::adapters::scope::Scope;
+use crate::breaker::{Breaker, Key};
+use crate::clock::{Clock, ManualClock};
+
+/// Gives one test its own breakers for all annotated functions, until it is dropped.
+///
+/// They start closed, live in memory whatever `store` says, ignore `BREAKER_*` variables, and run
+/// on a clock that moves only by [`advance`](Self::advance). With the `tokio` feature, a sandbox
+/// made while tokio's time is paused follows that time too.
+///
+/// It covers the thread that made it and, if that is inside a tokio runtime, all of that runtime's
+/// tasks and threads. Other tests are not disturbed.
+///
+/// ```
+/// use breaker_runtime::circuit_breaker;
+/// use breaker_runtime::test_util::Sandbox;
+/// use std::time::Duration;
+///
+/// #[circuit_breaker(name = "payments", timeout = "1h")]
+/// fn charge() -> Result<(), String> {
+///     Ok(())
+/// }
+///
+/// let sandbox = Sandbox::new();
+/// sandbox.trip("payments");
+/// assert!(charge().is_err());
+///
+/// sandbox.advance(Duration::from_secs(3_600));
+/// assert!(charge().is_ok());
+/// ```
+#[derive(Debug)]
+#[must_use = "the sandbox ends when it is dropped"]
+pub struct Sandbox {
+    scope: Arc<Scope>,
+    clock: ManualClock,
+    runtime: Option<Handle>,
+    /// It has to end on the thread where it began, but may be borrowed by others.
+    on_its_thread: PhantomData<std::sync::MutexGuard<'static, ()>>,
+}
+
+impl Sandbox {
+    /// Begins a sandbox.
+    pub fn new() -> Self {
+        let (clock, runtime) = (ManualClock::new(), Handle::try_current().ok());
+        #[cfg(feature = "tokio")]
+        let paused = runtime
+            .as_ref()
+            .and_then(|runtime| paused::Time::of(runtime, &clock))
+            .map(Clock::of);
+        #[cfg(not(feature = "tokio"))]
+        let paused = None;
+        let scope = Scope::new(Option::unwrap_or_else(paused, || Clock::of(clock.clone())));
+        scope.enter(runtime.as_ref());
+        Self {
+            scope,
+            clock,
+            runtime,
+            on_its_thread: PhantomData,
+        }
+    }
+
+    /// This sandbox's breaker with this name. [`get`](crate::get) finds the same one.
+    ///
+    /// # Panics
+    ///
+    /// If no annotated function has the name, as do all methods that take one.
+    #[track_caller]
+    pub fn breaker(&self, name: &str) -> Breaker {
+        let Some(group) = Group::named(name) else {
+            let known: Vec<_> = Group::all().map(Group::name).collect();
+            panic!("no annotated function's breaker is named {name:?}; there are {known:?}");
+        };
+        self.scope.breaker(group).clone()
+    }
+
+    /// Opens the breaker as failures would: a probe follows once `timeout` has passed.
+    #[track_caller]
+    pub fn trip(&self, name: &str) {
+        self.breaker(name).trip();
+    }
+
+    /// The same for one key of a function that has `key`.
+    #[track_caller]
+    pub fn trip_key(&self, name: &str, key: impl Key) {
+        self.breaker(name).key(key).trip();
+    }
+
+    /// Closes the breaker and its keys, and clears their counts.
+    #[track_caller]
+    pub fn reset(&self, name: &str) {
+        self.breaker(name).reset();
+    }
+
+    /// Moves the clock of all its breakers forward.
+    pub fn advance(&self, by: Duration) {
+        self.clock.advance(by);
+    }
+
+    /// Runs `work` inside this sandbox, on a thread that it does not cover by itself.
+    pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.scope.enter(None);
+        let _entered = Self {
+            scope: Arc::clone(&self.scope),
+            clock: self.clock.clone(),
+            runtime: None,
+            on_its_thread: PhantomData,
+        };
+        work()
+    }
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.scope.leave(self.runtime.as_ref());
+    }
+}
+
+#[cfg(feature = "tokio")]
+mod paused {
+    use tokio::runtime::Handle;
+    use tokio::time::Instant;
+
+    use crate::clock::{ManualClock, Source};
+    use crate::core;
+
+    /// A runtime's paused time, plus what the sandbox has advanced.
+    #[derive(Debug)]
+    pub struct Time {
+        runtime: Handle,
+        start: Instant,
+        advanced: ManualClock,
+    }
+
+    impl Time {
+        /// `None` unless the runtime's time stands still while the system's moves, which is the
+        /// only way that tokio shows it.
+        pub fn of(runtime: &Handle, advanced: &ManualClock) -> Option<Self> {
+            let (start, real) = (Instant::now(), std::time::Instant::now());
+            while real.elapsed().is_zero() {}
+            (Instant::now() == start).then(|| Self {
+                runtime: runtime.clone(),
+                start,
+                advanced: advanced.clone(),
+            })
+        }
+    }
+
+    impl Source for Time {
+        fn now(&self) -> core::Time {
+            let _inside = self.runtime.enter();
+            self.advanced.now().plus(self.start.elapsed())
+        }
+    }
+}
