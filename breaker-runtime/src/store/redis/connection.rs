@@ -1,23 +1,33 @@
 //! Sends requests in pipelines, one to each server.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use redis::{Value, cmd};
 
 use super::address::Address;
+use super::cluster;
+use super::script::{self, Step};
 use super::server::{ServerIndex, Servers};
-use super::{cluster, script};
 use crate::store::{Connection, Reply, Request, StoreError};
 
 /// Enough for a moved slot, a migrating one and a missing script, one after another.
 const MOST_ATTEMPTS: usize = 6;
 
+/// The id for which a node of a cluster last refused a write, kept from one connection to the
+/// next. One node can be full while the others take writes, and a test of the store may reach only
+/// those.
+pub(super) type Refused = Arc<Mutex<Option<String>>>;
+
 pub(super) struct RedisConnection {
     servers: Servers,
+    refused: Refused,
 }
 
-/// How to send one request.
+/// How to send one step.
 #[derive(Clone, Copy)]
 struct Attempt {
-    /// Its place among the requests.
+    /// Its place among the steps.
     place: usize,
     server: ServerIndex,
     /// The server is importing the slot, and has to be asked.
@@ -33,18 +43,51 @@ enum Answer {
 }
 
 impl RedisConnection {
-    pub fn open(address: &Address) -> Result<Self, StoreError> {
-        Servers::open(address).map(|servers| Self { servers })
+    pub fn open(address: &Address, refused: &Refused) -> Result<Self, StoreError> {
+        let mut connection = Self {
+            servers: Servers::open(address)?,
+            refused: Arc::clone(refused),
+        };
+        let suspect = refused.lock().take();
+        if let Some(id) = suspect {
+            connection.run(&[Step::WriteTest(&id)])?;
+        }
+        Ok(connection)
     }
 
-    fn send(&mut self, attempts: &[Attempt], requests: &[Request]) -> Result<(), StoreError> {
+    fn run(&mut self, steps: &[Step]) -> Result<Vec<Reply>, StoreError> {
+        let first_attempt = |(place, step): (usize, &Step)| Attempt {
+            place,
+            server: self.servers.owner(step.id()),
+            asking: false,
+            with_source: false,
+        };
+        let mut attempts: Vec<_> = steps.iter().enumerate().map(first_attempt).collect();
+        let mut replies = vec![None; steps.len()];
+        for _ in 0..MOST_ATTEMPTS {
+            self.send(&attempts, steps)?;
+            for attempt in std::mem::take(&mut attempts) {
+                match self.receive(attempt, steps[attempt.place])? {
+                    Answer::Done(reply) => replies[attempt.place] = Some(reply),
+                    Answer::NotRun(next) => attempts.push(next),
+                }
+            }
+            if attempts.is_empty() {
+                return Ok(replies.into_iter().flatten().collect());
+            }
+        }
+        Err(StoreError::new("the cluster keeps redirecting a request"))
+    }
+
+    fn send(&mut self, attempts: &[Attempt], steps: &[Step]) -> Result<(), StoreError> {
         let mut pipelines = vec![Vec::new(); self.servers.count()];
         for attempt in attempts {
             let pipeline = &mut pipelines[attempt.server];
             if attempt.asking {
                 cmd("ASKING").write_packed_command(pipeline);
             }
-            script::call(&requests[attempt.place], attempt.with_source)
+            steps[attempt.place]
+                .command(attempt.with_source)
                 .write_packed_command(pipeline);
         }
         for (server, pipeline) in pipelines.iter().enumerate() {
@@ -55,8 +98,9 @@ impl RedisConnection {
         Ok(())
     }
 
-    fn receive(&mut self, mut attempt: Attempt, id: &str) -> Result<Answer, StoreError> {
-        let sender = attempt.server;
+    fn receive(&mut self, mut attempt: Attempt, step: Step) -> Result<Answer, StoreError> {
+        let (id, sender) = (step.id(), attempt.server);
+        let is_cluster = self.servers.is_cluster();
         let link = self.servers.link(sender);
         if attempt.asking {
             let consent = link.receive()?;
@@ -71,7 +115,7 @@ impl RedisConnection {
                 attempt.with_source = true;
             }
             Value::ServerError(refusal) if matches!(refusal.code(), "MOVED" | "ASK") => {
-                if !self.servers.is_cluster() {
+                if !is_cluster {
                     let cause = "the server is part of a cluster: use redis+cluster://";
                     return Err(StoreError::new(cause));
                 }
@@ -83,6 +127,13 @@ impl RedisConnection {
                     self.servers.set_owner(id, attempt.server);
                 }
             }
+            // A denied key is left out: it says nothing of the node, and may never be allowed.
+            Value::ServerError(refusal)
+                if is_cluster && step.writes() && refusal.code() != "NOPERM" =>
+            {
+                *self.refused.lock() = Some(id.to_owned());
+                return Err(link.refused(&refusal));
+            }
             reply => return Ok(Answer::Done(Ok(script::entry(link.decode(reply)?)))),
         }
         Ok(Answer::NotRun(attempt))
@@ -92,27 +143,7 @@ impl RedisConnection {
 impl Connection for RedisConnection {
     fn exchange(&mut self, requests: &[Request]) -> Result<Vec<Reply>, StoreError> {
         self.servers.check_master()?;
-        let first_attempt = |(place, request): (usize, &Request)| Attempt {
-            place,
-            server: self.servers.owner(&request.id),
-            asking: false,
-            with_source: false,
-        };
-        let mut attempts: Vec<_> = requests.iter().enumerate().map(first_attempt).collect();
-        let mut replies = vec![None; requests.len()];
-        for _ in 0..MOST_ATTEMPTS {
-            self.send(&attempts, requests)?;
-            for attempt in std::mem::take(&mut attempts) {
-                match self.receive(attempt, &requests[attempt.place].id)? {
-                    Answer::Done(reply) => replies[attempt.place] = Some(reply),
-                    Answer::NotRun(next) => attempts.push(next),
-                }
-            }
-            if attempts.is_empty() {
-                return Ok(replies.into_iter().flatten().collect());
-            }
-        }
-        Err(StoreError::new("the cluster keeps redirecting a request"))
+        self.run(&Vec::from_iter(requests.iter().map(Step::Request)))
     }
 
     fn list(&mut self, prefix: &str) -> Result<Vec<String>, StoreError> {

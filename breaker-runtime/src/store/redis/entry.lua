@@ -1,6 +1,7 @@
 -- Carries out one request on the hash KEYS[1], and returns the entry. The arguments are none, or
 --   apply generation keep (field add|set|delete number)...
 --   swap  expected   keep version generation record channel
+--   test
 local id, action, expected, keep = KEYS[1], ARGV[1], tonumber(ARGV[2] or 0), ARGV[3]
 
 -- One longer value would take the hash out of its compact encoding, and triple its size.
@@ -65,6 +66,9 @@ elseif action == 'swap' and expected == version then
   version, generation = tokens()
   -- The swap stands even where the ACL denies the channel.
   redis.pcall('PUBLISH', ARGV[7], id)
+elseif action == 'test' then
+  redis.call('HSET', id, '@test', '')
+  redis.call('HDEL', id, '@test')
 end
 
 local pieces, counts = {}, {}

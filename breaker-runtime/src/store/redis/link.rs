@@ -152,10 +152,14 @@ impl Link {
     /// Turns a refusal into an error, and anything else into a `T`.
     pub fn decode<T: FromRedisValue>(&self, reply: Value) -> Result<T, StoreError> {
         match reply {
-            Value::ServerError(refusal) => Err(self.error(words(&refusal))),
+            Value::ServerError(refusal) => Err(self.refused(&refusal)),
             // The crate's message would quote the reply, which may echo the password.
             reply => T::from_redis_value(reply).map_err(|_| self.error("unexpected reply")),
         }
+    }
+
+    pub fn refused(&self, refusal: &ServerError) -> StoreError {
+        self.error(words(refusal))
     }
 
     pub fn no_answer(&self, waited: Duration) -> StoreError {

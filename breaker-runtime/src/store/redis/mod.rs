@@ -19,7 +19,7 @@ use std::env::{self, VarError};
 use std::fmt;
 
 use self::address::Address;
-use self::connection::RedisConnection;
+use self::connection::{RedisConnection, Refused};
 use self::subscription::RedisSubscription;
 use super::{Connection, Store, StoreError, Subscription};
 
@@ -52,6 +52,7 @@ const CHANNEL: &str = "breaker:changes";
 #[derive(Clone)]
 pub struct RedisStore {
     address: Address,
+    refused: Refused,
 }
 
 impl RedisStore {
@@ -92,7 +93,10 @@ impl RedisStore {
 
     fn parse(address: &str, origin: &str) -> Result<Self, StoreError> {
         match address.parse() {
-            Ok(address) => Ok(Self { address }),
+            Ok(address) => Ok(Self {
+                address,
+                refused: Refused::default(),
+            }),
             Err(flaw) => Err(StoreError::new(format!("{origin} is not valid: {flaw}"))),
         }
     }
@@ -104,7 +108,10 @@ impl Store for RedisStore {
     }
 
     fn connect(&self) -> Result<Box<dyn Connection>, StoreError> {
-        Ok(Box::new(RedisConnection::open(&self.address)?))
+        Ok(Box::new(RedisConnection::open(
+            &self.address,
+            &self.refused,
+        )?))
     }
 
     fn subscribe(&self) -> Result<Option<Box<dyn Subscription>>, StoreError> {

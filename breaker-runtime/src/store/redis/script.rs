@@ -14,31 +14,59 @@ static SCRIPT: Lazy<Script> = Lazy::new(|| Script::new(SOURCE));
 /// The server's seconds and microseconds, the version, the generation, the record and the counts.
 type ScriptReply = (u64, u32, Token, Token, Vec<u8>, Vec<(String, i64)>);
 
-pub(super) fn call(request: &Request, with_source: bool) -> Cmd {
-    let (command, script) = match with_source {
-        true => ("EVAL", SOURCE),
-        false => ("EVALSHA", SCRIPT.get_hash()),
-    };
-    let mut call = cmd(command);
-    call.arg((script, 1, &request.id));
-    match &request.action {
+/// One run of the script.
+#[derive(Clone, Copy)]
+pub(super) enum Step<'a> {
+    Request(&'a Request),
+    /// Writes to this entry and undoes that, to learn whether its server takes writes.
+    WriteTest(&'a str),
+}
+
+impl<'a> Step<'a> {
+    pub fn id(self) -> &'a str {
+        match self {
+            Self::Request(request) => &request.id,
+            Self::WriteTest(id) => id,
+        }
+    }
+
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Request(request) if request.action == Action::Read)
+    }
+
+    pub fn command(self, with_source: bool) -> Cmd {
+        let (name, script) = match with_source {
+            true => ("EVAL", SOURCE),
+            false => ("EVALSHA", SCRIPT.get_hash()),
+        };
+        let mut command = cmd(name);
+        command.arg((script, 1, self.id()));
+        match self {
+            Self::Request(request) => add_arguments(&mut command, &request.action),
+            Self::WriteTest(_) => _ = command.arg("test"),
+        }
+        command
+    }
+}
+
+fn add_arguments(command: &mut Cmd, action: &Action) {
+    match action {
         Action::Read => {}
         Action::Apply(batch) => {
-            call.arg(("apply", batch.generation, milliseconds(batch.keep)));
+            command.arg(("apply", batch.generation, milliseconds(batch.keep)));
             for (field, edit) in &batch.edits {
                 match edit {
-                    Edit::Add(amount) => call.arg((field, "add", amount)),
-                    Edit::Set(value) => call.arg((field, "set", value)),
-                    Edit::Delete => call.arg((field, "delete", 0)),
+                    Edit::Add(amount) => command.arg((field, "add", amount)),
+                    Edit::Set(value) => command.arg((field, "set", value)),
+                    Edit::Delete => command.arg((field, "delete", 0)),
                 };
             }
         }
         Action::Swap(swap) => {
-            call.arg(("swap", swap.expected, swap.keep.map_or(0, milliseconds)));
-            call.arg((swap.version, swap.generation, &swap.record, CHANNEL));
+            command.arg(("swap", swap.expected, swap.keep.map_or(0, milliseconds)));
+            command.arg((swap.version, swap.generation, &swap.record, CHANNEL));
         }
     }
-    call
 }
 
 pub(super) fn entry((seconds, micros, version, generation, record, counts): ScriptReply) -> Entry {
