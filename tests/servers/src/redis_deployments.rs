@@ -104,11 +104,16 @@ impl RedisCluster {
         format!("redis+cluster://:{PASSWORD}@{}", hosts(&self.nodes))
     }
 
+    /// The place in `nodes` of the one that serves `key`.
+    pub fn owner(&self, key: &str) -> usize {
+        let serves = |node: &Redis| node.try_run::<()>(&["EXISTS", key]).is_ok();
+        self.nodes.iter().position(serves).expect("it has an owner")
+    }
+
     /// Moves the slot of `key` to the next node. `meanwhile` runs before the keys move, after they
     /// have, and once the slot has its new owner. Returns that owner.
     pub fn move_slot(&self, key: &str, mut meanwhile: impl FnMut()) -> &Redis {
-        let serves = |node: &Redis| node.try_run::<()>(&["EXISTS", key]).is_ok();
-        let owner = self.nodes.iter().position(serves).expect("it has an owner");
+        let owner = self.owner(key);
         let [from, to, third] = [0, 1, 2].map(|step| &self.nodes[(owner + step) % 3]);
         let slot: String = from.run(&["CLUSTER", "KEYSLOT", key]);
         let set_slot = |node: &Redis, state, other: &Redis| {
@@ -169,6 +174,16 @@ impl RedisTls {
 }
 
 impl Redis {
+    /// Runs the `ACL SETUSER` command of docs/sharing.md, and gives that user's address.
+    pub fn add_documented_user(&self) -> String {
+        let manual = include_str!("../../../docs/sharing.md");
+        let command = manual.lines().find(|line| line.starts_with("ACL SETUSER"));
+        self.run::<()>(&Vec::from_iter(
+            command.expect("the manual has it").split(' '),
+        ));
+        format!("redis://breaker:PASSWORD@127.0.0.1:{}", self.port())
+    }
+
     /// Gives these slots to a cluster node.
     pub fn add_slots(&self, slots: Range<u16>) {
         let slots: Vec<String> = slots.map(|slot| slot.to_string()).collect();

@@ -3,6 +3,7 @@ use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use crate::Port;
 
@@ -28,6 +29,7 @@ struct Pipe {
     subscribed: AtomicBool,
     /// What the server sends is lost.
     deaf: AtomicBool,
+    delay: Mutex<Duration>,
 }
 
 impl Relay {
@@ -71,6 +73,11 @@ impl Relay {
         self.each_pipe(|pipe| pipe.deaf.store(true, SeqCst));
     }
 
+    /// On the present connections, replies take this much longer.
+    pub fn delay_replies(&self, delay: Duration) {
+        self.each_pipe(|pipe| *pipe.delay.lock().unwrap() = delay);
+    }
+
     /// The present Redis subscriptions stay open, but hear nothing more.
     pub fn silence_subscriptions(&self) {
         self.each_pipe(|pipe| pipe.deaf.store(pipe.subscribed.load(SeqCst), SeqCst));
@@ -112,6 +119,7 @@ impl Network {
             server,
             subscribed: false.into(),
             deaf: false.into(),
+            delay: Mutex::default(),
         });
         pipes.push(Arc::clone(&pipe));
         let back = Arc::clone(&pipe);
@@ -122,7 +130,13 @@ impl Network {
                 true
             });
         });
-        thread::spawn(move || back.pump(&back.server, &back.client, |_| !back.deaf.load(SeqCst)));
+        thread::spawn(move || {
+            back.pump(&back.server, &back.client, |_| {
+                let delay = *back.delay.lock().unwrap();
+                thread::sleep(delay);
+                !back.deaf.load(SeqCst)
+            })
+        });
     }
 }
 

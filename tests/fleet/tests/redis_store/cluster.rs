@@ -2,12 +2,11 @@ use breaker_runtime::test_util::conformance;
 use test_servers::{RedisCluster, Server};
 
 use super::*;
-use crate::logins::create_documented_user;
 
 /// The cluster's address for the manual's user.
 fn restricted_url(cluster: &RedisCluster) -> String {
     for node in &cluster.nodes {
-        create_documented_user(node);
+        node.add_documented_user();
     }
     cluster
         .url()

@@ -3,19 +3,6 @@ use test_servers::{Redis, Server};
 
 use super::*;
 
-/// The words of the `ACL SETUSER` command in the manual.
-fn documented_acl() -> Vec<&'static str> {
-    let manual = include_str!("../../../../docs/sharing.md");
-    let command = manual.lines().find(|line| line.starts_with("ACL SETUSER"));
-    command.expect("the manual has it").split(' ').collect()
-}
-
-/// Creates the manual's user, and returns its address.
-pub fn create_documented_user(redis: &Redis) -> String {
-    redis.run::<()>(&documented_acl());
-    format!("redis://breaker:PASSWORD@127.0.0.1:{}", redis.port())
-}
-
 #[test]
 fn a_bare_host_and_port_reach_a_server_with_no_password() {
     let redis = Redis::start();
@@ -59,7 +46,7 @@ fn a_password_set_in_code_may_hold_any_character() {
 #[test]
 fn the_documented_acl_is_enough() {
     let redis = Redis::start();
-    let url = create_documented_user(&redis);
+    let url = redis.add_documented_user();
     assert_works(&format!("{url}/1"));
     conformance::check(store(&url)).unwrap();
 }
@@ -67,7 +54,7 @@ fn the_documented_acl_is_enough() {
 #[test]
 fn a_denied_channel_is_reported_and_does_not_stop_a_swap() {
     let redis = Redis::start();
-    let url = create_documented_user(&redis);
+    let url = redis.add_documented_user();
     redis.run::<()>(&["ACL", "SETUSER", "breaker", "resetchannels"]);
     assert_fails(
         store(&url).subscribe(),

@@ -1,0 +1,82 @@
+use std::thread::sleep;
+use std::time::Duration;
+
+use test_servers::{Server, wait_until};
+
+use crate::fleet::*;
+
+pub fn the_rate_is_the_fleets<S: Server>() {
+    let server = S::start();
+    let [well, sick] = Fleet::on(&server, "failure_rate=0.5 window=1h timeout=1h").nodes();
+    well.succeed(20);
+    settle(&well);
+    // By itself it has failed every call. In the fleet, 20 of 40 does not exceed a half.
+    for _ in 0..20 {
+        wait_until("an admission", || sick.ask("call failure") == "ran");
+    }
+    settle(&sick);
+    sick.wait_until_it_admits();
+    assert_stay_closed(&[&well, &sick]);
+    assert_eq!(well.trips(), 0);
+
+    sick.fail(1);
+    well.wait_until_it_rejects();
+    assert_stay_open(&[&well, &sick]);
+}
+
+pub fn min_calls_counts_the_fleets_calls<S: Server>() {
+    let server = S::start();
+    let settings = "threshold=2 min_calls=9 window=1h timeout=1h";
+    let nodes = Fleet::on(&server, settings).nodes::<3>();
+    for node in &nodes[..2] {
+        node.succeed(2);
+        node.fail(2);
+        settle(node);
+    }
+    assert_stay_closed(&nodes.each_ref());
+    nodes[2].fail(1);
+    nodes.iter().for_each(|node| node.wait_for_state("Open"));
+}
+
+pub fn failures_leave_the_fleets_window<S: Server>() {
+    let server = S::start();
+    let [one, other] = Fleet::on(&server, "window=4s timeout=1h").nodes();
+    one.fail(4);
+    one.flush();
+    sleep(Duration::from_secs(4) + SLACK);
+    other.fail(4);
+    assert_stay_closed(&[&one, &other]);
+    one.fail(1);
+    other.wait_until_it_rejects();
+}
+
+pub fn one_sick_instance_among_ten_does_not_open_the_fleet<S: Server>() {
+    let server = S::start();
+    let fleet = Fleet::on(&server, "failure_rate=0.5 timeout=1s");
+    let (well, sick) = (fleet.nodes::<10>(), fleet.node());
+    let assert_well_while_one_is_sick = |trips| {
+        sick.order("load 5000 1");
+        sleep(Duration::from_secs(3));
+        let (failures, _) = sick.stop_load();
+        assert!(failures > 20, "{failures}");
+        for node in &well {
+            assert_eq!(node.trips(), trips);
+        }
+    };
+
+    well.iter().for_each(|node| node.order("load 5000 0"));
+    assert_well_while_one_is_sick(0);
+
+    // A recovery clears the counts, and the sick one is the first to know of it.
+    for node in &well {
+        assert_eq!(node.stop_load().1, 0, "rejections");
+    }
+    sick.order("reset");
+    settle(&sick);
+    sick.fail(5);
+    well.iter().for_each(|node| node.wait_for_state("Open"));
+    wait_until("the probe", || sick.ask("begin") == "done");
+    well.iter().for_each(|node| node.order("load 5000 0"));
+    sick.order("finish success");
+    assert_well_while_one_is_sick(1);
+}
