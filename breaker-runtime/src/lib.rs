@@ -19,6 +19,10 @@ mod text;
 #[cfg(any(test, feature = "test-util"))]
 pub mod test_util;
 
+#[doc = include_str!("adapters/attribute.md")]
+#[doc(inline)]
+pub use breaker_macros::circuit_breaker;
+
 pub use crate::adapters::{BreakerFactory, Builder, CheckError, ThresholdBreaker, all, check, get};
 pub use crate::breaker::{
     Breaker, CircuitBreakerError, Event, Key, Listener, OwnedPermit, Permit, Snapshot, Totals,
@@ -33,6 +37,7 @@ pub use crate::fleet::{StoreHealth, flush};
 pub mod __private {
     pub use inventory;
 
+    pub use crate::adapters::attribute::*;
     pub use crate::adapters::site::{Declaration, Declared, Name, Site, StoreChoice};
     pub use crate::breaker::{Admitting, Cell, Running, Ticket};
     pub use crate::core::{Options, limits};

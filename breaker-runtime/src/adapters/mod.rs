@@ -1,5 +1,6 @@
 //! The ways to make, find and use a breaker.
 
+pub(crate) mod attribute;
 mod builder;
 mod check;
 pub(crate) mod declared;

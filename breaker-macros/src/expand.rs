@@ -1,0 +1,265 @@
+//! The new body of the function.
+//!
+//! ```text
+//! let __breaker = ..;
+//! let __returns = returns::<Result<T, E>, _>();
+//! let __call = match admit(__breaker) {
+//!     Ok(__call) => __call,
+//!     Err(__rejection) => return refuse(&__returns, __rejection),
+//! };
+//! let __body = __returns.body(move || { .. });
+//! __call.run(__returns.every_error(), __body)
+//! ```
+//!
+//! The rejection returns before the body's closure exists, so a fallback and the body may both
+//! move the arguments, and a future does not keep room for the rejection while the body runs.
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::{Expr, Result, Type};
+
+use crate::capture::Captures;
+use crate::function::Function;
+use crate::lookup::Lookup;
+use crate::options::Options;
+use crate::shape::Shape;
+use crate::tokens::{Blame, hygienic, is_punct};
+use crate::value::{Value, unwrap};
+use crate::{output, site};
+
+pub fn function(options: &Options, function: &Function) -> Result<TokenStream> {
+    let shape = Shape::of(function);
+    let lookup = Lookup::new(options, &function.signature, &shape)?;
+    let mut setup = lookup.statement;
+    if let Some(limit) = options.get("call_timeout") {
+        setup.extend(bind_call_timeout(limit, options, &shape)?);
+    }
+    let call = Call {
+        options,
+        function,
+        shape: &shape,
+        breaker: lookup.reference,
+    };
+
+    let Captures { whole, allow } = Captures::of(function);
+    let body = &function.body;
+    let closure = if whole.is_empty() {
+        hygienic!(move || #body)
+    } else {
+        let block = function.block(hygienic!(#whole match () { () => #body }));
+        hygienic!(move || #block)
+    };
+    let statements = match &shape {
+        Shape::Sync => {
+            let guarded = call.guard(hygienic!(#allow let __body = __returns.body(#closure);))?;
+            hygienic!(#setup #guarded)
+        }
+        Shape::Async => {
+            let body = with_return_type(body);
+            let block = function.block(hygienic!(#whole #body));
+            let guarded = call.guard(
+                hygienic!(#allow let __body = __returns.future(move || async move #block);),
+            )?;
+            hygienic!(#setup #guarded)
+        }
+        Shape::AsyncTail(tail) => {
+            let block = &tail.block;
+            let guarded = call.guard(hygienic!(let __body = __returns.future(move || #block);))?;
+            tail.rebuild(setup, hygienic!(async move { #guarded }))
+        }
+        Shape::Future { boxed } => {
+            let (import, returns) = (options.import()?, output::nameable(&function.returns));
+            let guarded =
+                call.guard(hygienic!(let __body = __returns.future(move || __future);))?;
+            let mut future = hygienic!(async move { #guarded });
+            if *boxed {
+                future = hygienic!(__runtime::Box::pin(#future));
+            }
+            hygienic! {
+                #import
+                #setup
+                #allow
+                let __future = __runtime::evaluate::<#returns>(#closure);
+                #future
+            }
+        }
+    };
+    let (head, attributes) = (&function.head, &function.inner_attributes);
+    let block = function.block(hygienic!(#(#attributes)* #statements));
+    Ok(hygienic!(#head #block))
+}
+
+/// The statements of an async body, which has no other way to learn what it returns.
+///
+/// The `return` is never taken: it gives `?` and coercions their type. As a `match` arm the body
+/// trips neither `unused_braces` nor `items_after_statements`.
+fn with_return_type(body: &impl ToTokens) -> TokenStream {
+    hygienic! {
+        if let ::core::option::Option::Some(__result) = __returns.never() {
+            return __result;
+        }
+        match () { () => #body }
+    }
+}
+
+/// `async |rejection| body`, with the function's return type given to its body.
+fn typed_async_closure(closure: &TokenStream) -> TokenStream {
+    let tokens: Vec<TokenTree> = closure.clone().into_iter().collect();
+    let last_bar = (0..tokens.len())
+        .filter(|&index| is_punct(&tokens[index], '|'))
+        .nth(1);
+    match last_bar.map(|index| tokens.split_at(index + 1)) {
+        Some((_, [minus, arrow, ..])) if is_punct(minus, '-') && is_punct(arrow, '>') => {
+            closure.clone()
+        }
+        Some((head, body)) => {
+            let body = with_return_type(&hygienic!(#(#body)*));
+            hygienic!(#(#head)* { #body })
+        }
+        None => closure.clone(),
+    }
+}
+
+/// Binds `__call_timeout`, which unlike a setting may be known only at run time.
+fn bind_call_timeout(limit: &Value, options: &Options, shape: &Shape) -> Result<TokenStream> {
+    if matches!(shape, Shape::Sync) {
+        return Err(limit.option_error(
+            "needs an async function, because a thread cannot be cancelled: \
+             use `slow_call` to count slow calls as failures",
+        ));
+    }
+    let duration = limit.duration()?;
+    let is_constant = limit.literal().is_some()
+        || matches!(&limit.expr, Expr::Path(path) if path.path.get_ident()
+            .is_some_and(|name| !name.to_string().contains(char::is_lowercase)));
+    let check = if is_constant {
+        let (import, check) = (
+            options.import()?,
+            site::bind_checked(limit, duration.clone(), "duration"),
+        );
+        Some(hygienic!(const _: () = { #import #check };))
+    } else {
+        None
+    };
+    Ok(hygienic!(let __call_timeout: ::core::time::Duration = { #check #duration };))
+}
+
+/// One guarded call, from admission to its result.
+struct Call<'a> {
+    options: &'a Options,
+    function: &'a Function,
+    shape: &'a Shape,
+    breaker: TokenStream,
+}
+
+impl Call<'_> {
+    /// `body` binds `__body` to a closure that runs the call or, when it is async, makes its future.
+    fn guard(&self, body: TokenStream) -> Result<TokenStream> {
+        let (import, breaker) = (self.options.import()?, &self.breaker);
+        let (result, rejected, classify) = (self.result_type(), self.rejected()?, self.classify()?);
+        let (admit, run) = match self.shape {
+            Shape::Sync => (
+                hygienic!(admit(#breaker)),
+                hygienic!(__call.run(#classify, __body)),
+            ),
+            _ => (
+                hygienic!(admit_async(#breaker).await),
+                self.run_async(&classify),
+            ),
+        };
+        // The body comes before the classifier, whose closure may need a type that only the body
+        // reveals: the one behind an `impl Trait`.
+        Ok(hygienic!({
+            #import
+            let __returns = __runtime::returns::<#result, _>();
+            let __call = match __runtime::#admit {
+                ::core::result::Result::Ok(__call) => __call,
+                ::core::result::Result::Err(__rejection) => return #rejected,
+            };
+            #body
+            #run
+        }))
+    }
+
+    fn run_async(&self, classify: &TokenStream) -> TokenStream {
+        let Some(limit) = self.options.get("call_timeout") else {
+            return hygienic!(__call.run_async(#classify, __body).await);
+        };
+        let timed_out = self.refuse(hygienic!(__timeout));
+        let run = hygienic! {
+            match __runtime::run_within(__call, __call_timeout, #classify, __body).await {
+                ::core::result::Result::Ok(__result) => __result,
+                ::core::result::Result::Err(__timeout) => #timed_out,
+            }
+        };
+        site::if_feature("tokio", run, &limit.option, "`call_timeout`")
+    }
+
+    /// The call's `Result`, where the signature spells it out.
+    fn written_result(&self) -> Option<&Type> {
+        match self.shape {
+            Shape::Sync | Shape::Async => Some(&self.function.returns),
+            _ => output::future_output(&self.function.returns),
+        }
+    }
+
+    fn result_type(&self) -> TokenStream {
+        let returns = &self.function.returns;
+        match self.written_result() {
+            Some(result) => output::nameable(result),
+            None if matches!(output::unwrap(returns), Type::ImplTrait(_)) => hygienic!(_),
+            None => {
+                let future = output::nameable(returns);
+                hygienic!(<#future as ::core::future::Future>::Output)
+            }
+        }
+    }
+
+    /// The breaker's error as the function's result. A missing `From` is blamed on the error type.
+    fn refuse(&self, error: TokenStream) -> TokenStream {
+        let guilty = self
+            .written_result()
+            .map_or(&self.function.returns, output::error_type);
+        let blame = Blame::on(guilty);
+        let returns = blame.borrow(&hygienic!(__returns));
+        hygienic!(__runtime::refuse(#returns, #error))
+    }
+
+    /// What a rejected call returns.
+    fn rejected(&self) -> Result<TokenStream> {
+        let Some(value) = self.options.get("fallback") else {
+            return Ok(self.refuse(hygienic!(__rejection)));
+        };
+        let fallback = value.callable()?;
+        let closure = match &value.expr {
+            Expr::Closure(closure) => Some(closure),
+            _ => None,
+        };
+        let is_async_closure = closure.is_some_and(|closure| closure.asyncness.is_some());
+        let gives_async_block =
+            closure.is_some_and(|closure| matches!(unwrap(&closure.body), Expr::Async(_)));
+        let is_sync = matches!(self.shape, Shape::Sync);
+        if is_sync && (is_async_closure || gives_async_block) {
+            return Err(value.error("can be async only on an async function: remove `async`"));
+        }
+        Ok(if is_async_closure {
+            let fallback = typed_async_closure(fallback);
+            hygienic!(__returns.async_fallback(#fallback)(__rejection).await)
+        } else if is_sync || (closure.is_some() && !gives_async_block) {
+            hygienic!(__returns.fallback(#fallback, __rejection))
+        } else {
+            // Only the compiler knows whether a path names an async function.
+            hygienic!(__returns.any_fallback(#fallback, __rejection).await)
+        })
+    }
+
+    fn classify(&self) -> Result<TokenStream> {
+        for method in ["failure_if", "classify"] {
+            if let Some(value) = self.options.get(method) {
+                let (method, judge) = (value.option.to_token_stream(), value.callable()?);
+                return Ok(hygienic!(__returns.#method(#judge)));
+            }
+        }
+        Ok(hygienic!(__returns.every_error()))
+    }
+}

@@ -1,0 +1,146 @@
+//! The attribute's options, and which of them go together.
+
+use proc_macro2::TokenStream;
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream};
+use syn::{Error, Ident, Result, Token};
+
+use crate::suggest;
+use crate::tokens::{find_ident, hygienic};
+use crate::value::{Store, Value};
+
+/// The options that describe a breaker, each with an example of its value.
+const SETTINGS: [(&str, &str); 11] = [
+    ("name", "\"payments\""),
+    ("threshold", "5"),
+    ("timeout", "\"5s\""),
+    ("store", "\"redis\""),
+    ("window", "\"60s\""),
+    ("failure_rate", "0.5"),
+    ("min_calls", "20"),
+    ("probes", "1"),
+    ("max_timeout", "\"5m\""),
+    ("slow_call", "\"2s\""),
+    ("max_keys", "10_000"),
+];
+
+/// The options that concern only the annotated function.
+const OTHERS: [(&str, &str); 7] = [
+    ("call_timeout", "\"2s\""),
+    ("failure_if", "|error| error.is_timeout()"),
+    ("classify", "|result| Outcome::Success"),
+    ("fallback", "|rejection| Ok(Vec::new())"),
+    ("key", "host"),
+    ("breaker", "self.breaker"),
+    ("crate", "::breaker_runtime"),
+];
+
+/// The options as written, in their order.
+pub struct Options(Vec<Value>);
+
+impl Parse for Options {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let mut options = Self(Vec::new());
+        while !input.is_empty() {
+            let value = parse_option(input)?;
+            if options.get(&value.option.to_string()).is_some() {
+                return Err(value.option_error("is given twice: remove one"));
+            }
+            options.0.push(value);
+            if !input.is_empty() && input.parse::<Token![,]>().is_err() {
+                return Err(input.error("expected a comma between options"));
+            }
+        }
+        options.check_settings()?;
+        options.check_pairs()?;
+        Ok(options)
+    }
+}
+
+fn parse_option(input: ParseStream) -> Result<Value> {
+    let option = Ident::parse_any(input).map_err(|error| {
+        Error::new(
+            error.span(),
+            "expected an option, such as `name = \"payments\"`",
+        )
+    })?;
+    let known = || SETTINGS.iter().chain(&OTHERS);
+    let Some((_, example)) = known().find(|(name, _)| option == name) else {
+        let names: Vec<&str> = known().map(|(name, _)| *name).collect();
+        let help = suggest::instead_of(&option.to_string(), &names, |name| format!("`{name}`"));
+        return Err(Error::new(
+            option.span(),
+            format!("unknown option `{option}`: {help}"),
+        ));
+    };
+    if input.parse::<Token![=]>().is_err() || input.is_empty() || input.peek(Token![,]) {
+        let message = format!("`{option}` needs a value, such as `{option} = {example}`");
+        return Err(Error::new(option.span(), message));
+    }
+    Value::parse(option, example, input)
+}
+
+impl Options {
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.0.iter().find(|value| value.option == name)
+    }
+
+    /// Imports the runtime's helpers as `__runtime`, so that a wrong path is reported once.
+    pub fn import(&self) -> Result<TokenStream> {
+        Ok(match self.get("crate").map(Value::path).transpose()? {
+            Some(path) => hygienic!(use #path::__private as __runtime;),
+            None => hygienic!(
+                use ::breaker_runtime::__private as __runtime;
+            ),
+        })
+    }
+
+    fn check_settings(&self) -> Result<()> {
+        let is_setting = |value: &&Value| SETTINGS.iter().any(|(name, _)| value.option == name);
+        for setting in self.0.iter().filter(is_setting) {
+            if self.get("breaker").is_some() {
+                return Err(setting.option_error(
+                    "cannot go with `breaker`, which brings its own settings: \
+                     set it where that breaker is built",
+                ));
+            }
+            let find = |word| find_ident(setting.tokens.clone(), word);
+            if let Some(span) = find("Self") {
+                let message = "settings live in a static, which cannot use `Self`: \
+                               write the type's name";
+                return Err(Error::new(span, message));
+            }
+            if setting.reads_self() {
+                return Err(setting.error(
+                    "must be a constant: for settings known only at run time, \
+                     build a `Breaker` and write `breaker = self.breaker`",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_pairs(&self) -> Result<()> {
+        let mut judges = (self.0.iter())
+            .filter(|value| value.option == "failure_if" || value.option == "classify");
+        if let (Some(first), Some(second)) = (judges.next(), judges.next()) {
+            return Err(second.option_error(&format!(
+                "cannot go with `{}`: keep `classify` alone, which judges every result",
+                first.option
+            )));
+        }
+        if let (Some(max_keys), None) = (self.get("max_keys"), self.get("key")) {
+            return Err(max_keys.option_error("needs `key`: add one, such as `key = host`"));
+        }
+        if let (Some(store), None) = (self.get("store"), self.get("name"))
+            && !matches!(store.store()?, Store::Memory)
+        {
+            return Err(Error::new_spanned(
+                &store.tokens,
+                "a shared store needs a name by which every process knows the breaker: \
+                 add one, such as `name = \"payments\"`",
+            ));
+        }
+        Ok(())
+    }
+}

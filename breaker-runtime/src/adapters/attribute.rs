@@ -1,0 +1,301 @@
+//! What the expansion of `#[circuit_breaker]` needs beyond a breaker: types for closures that have
+//! no annotations, and bounds whose errors say how to fix the function.
+
+use std::future::{Future, Ready, ready};
+use std::marker::PhantomData;
+
+// A user's module may shadow this, or have no prelude.
+pub use std::boxed::Box;
+
+use crate::breaker::{Breaker, CircuitBreakerError};
+use crate::core::Outcome;
+use crate::core::limits::Verdict;
+use crate::store::{IntoStore, StoreSource};
+
+/// The return types that a breaker can judge.
+#[diagnostic::on_unimplemented(
+    message = "`#[circuit_breaker]` needs a function that returns a `Result`, not `{Self}`",
+    label = "return a `Result<_, E>`, so that a call can fail and be rejected",
+    note = "a future counts too, as `impl Future<Output = Result<T, E>>` or in a `Pin<Box<_>>`"
+)]
+pub trait Fallible<E> {}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Fallible<E> for Result<T, E> {}
+
+/// [`Fallible`] seen from the error type, for every use but the first.
+///
+/// When a function returns something else, its `E` stays unknown. The compiler is silent about a
+/// bound on an unknown type, so the mistake is reported once.
+pub trait ErrorOf<R>: Sized {
+    /// The result, with only its error kept.
+    fn inside(result: &R) -> Result<(), &Self>;
+    /// `Err(self)`.
+    fn into_result(self) -> R;
+}
+
+impl<T, E> ErrorOf<Result<T, E>> for E {
+    #[inline(always)]
+    fn inside(result: &Result<T, E>) -> Result<(), &E> {
+        match result {
+            Ok(_) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    #[inline(always)]
+    fn into_result(self) -> Result<T, E> {
+        Err(self)
+    }
+}
+
+/// The error types that can carry a rejection or a call timeout.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot carry the breaker's error: it lacks `From<CircuitBreakerError>`",
+    label = "a rejection or a call timeout has to be returned as this",
+    note = "if the type is yours, implement `From<CircuitBreakerError>` for it (with thiserror, add a `#[from]` variant; on a type parameter, add the bound)",
+    note = "if it is not, return a type that wraps it, such as `anyhow::Error`, `Box<dyn Error>` or an enum of your own",
+    note = "or answer rejected calls with `fallback = |rejection| ..`, which is enough unless there is a `call_timeout`"
+)]
+pub trait FromBreakerError: From<CircuitBreakerError> {}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<CircuitBreakerError>> FromBreakerError for E {}
+
+/// Stands for a function's result `R` and its error `E`, and gives those types to closures.
+pub struct Returns<R, E>(PhantomData<fn() -> (R, E)>);
+
+/// The one place that asks for a `Result`.
+#[inline(always)]
+pub fn returns<R: Fallible<E>, E>() -> Returns<R, E> {
+    Returns(PhantomData)
+}
+
+impl<R, E> Clone for Returns<R, E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R, E> Copy for Returns<R, E> {}
+
+impl<R, E> Returns<R, E> {
+    /// A sync body. The `FnOnce` bound is what lets it return a borrow of `&mut self`.
+    #[inline(always)]
+    pub fn body<F: FnOnce() -> R>(self, body: F) -> F {
+        body
+    }
+
+    /// The maker of an async body.
+    #[inline(always)]
+    pub fn future<F: FnOnce() -> A, A: Future<Output = R>>(self, make: F) -> F {
+        make
+    }
+
+    /// Nothing, of the type that an async body has to return.
+    #[inline(always)]
+    pub fn never(self) -> Option<R> {
+        None
+    }
+
+    /// The default classifier.
+    #[inline(always)]
+    pub fn every_error(self) -> impl FnOnce(&R) -> Outcome
+    where
+        E: ErrorOf<R>,
+    {
+        |result| Outcome::of(&E::inside(result))
+    }
+
+    /// The `classify` option.
+    #[inline(always)]
+    pub fn classify<F: FnOnce(&R) -> Outcome>(self, classify: F) -> F {
+        classify
+    }
+
+    /// The `failure_if` option.
+    #[inline(always)]
+    pub fn failure_if(self, is_failure: impl FnOnce(&E) -> bool) -> impl FnOnce(&R) -> Outcome
+    where
+        E: ErrorOf<R>,
+    {
+        move |result| Outcome::failure_if(|error: &&E| is_failure(error))(&E::inside(result))
+    }
+
+    /// Runs a sync fallback.
+    #[inline]
+    pub fn fallback(
+        self,
+        fallback: impl FnOnce(CircuitBreakerError) -> R,
+        rejection: CircuitBreakerError,
+    ) -> R {
+        fallback(rejection)
+    }
+
+    /// A fallback that is an async closure.
+    #[inline(always)]
+    pub fn async_fallback<F: AsyncFnOnce(CircuitBreakerError) -> R>(self, fallback: F) -> F {
+        fallback
+    }
+
+    /// Runs a fallback that may give either the result or a future of it.
+    #[inline]
+    pub fn any_fallback<A: Answer<R, When>, When>(
+        self,
+        fallback: impl FnOnce(CircuitBreakerError) -> A,
+        rejection: CircuitBreakerError,
+    ) -> A::Future {
+        fallback(rejection).answer()
+    }
+}
+
+/// What a function returns for a rejection that no fallback answers, or for a call timeout.
+#[inline]
+pub fn refuse<R, E: ErrorOf<R> + FromBreakerError>(
+    _: &Returns<R, E>,
+    error: CircuitBreakerError,
+) -> R {
+    E::from(error).into_result()
+}
+
+/// What a fallback of an async function may give. `When` only keeps the two impls apart.
+#[diagnostic::on_unimplemented(
+    message = "the fallback gives `{Self}`",
+    label = "it has to give `{R}`, or a future of that"
+)]
+pub trait Answer<R, When> {
+    /// Resolves to the result.
+    type Future: Future<Output = R>;
+    /// Makes that future.
+    fn answer(self) -> Self::Future;
+}
+
+/// An [`Answer`] that is the result.
+pub enum Now {}
+
+/// An [`Answer`] that is a future.
+pub enum Later {}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Answer<Self, Now> for Result<T, E> {
+    type Future = Ready<Self>;
+    fn answer(self) -> Ready<Self> {
+        ready(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: Future> Answer<F::Output, Later> for F {
+    type Future = F;
+    fn answer(self) -> F {
+        self
+    }
+}
+
+#[cfg(feature = "tokio")]
+pub use call_timeout::run_within;
+
+#[cfg(feature = "tokio")]
+mod call_timeout {
+    use std::pin::Pin;
+    use std::task::{Context, Poll};
+    use std::time::Duration;
+
+    use crate::breaker::{Cell, CircuitBreakerError, Ticket};
+    use crate::core::Outcome;
+
+    /// Runs a call under `call_timeout`. The timeout stays apart from the call's own result, so
+    /// that only [`refuse`](super::refuse) asks anything of that result's type.
+    #[inline]
+    pub fn run_within<R, F: Future<Output = R>>(
+        call: Ticket<&Cell>,
+        limit: Duration,
+        classify: impl FnOnce(&R) -> Outcome,
+        make: impl FnOnce() -> F,
+    ) -> impl Future<Output = Result<R, CircuitBreakerError>> {
+        call.run_async_within(
+            limit,
+            move |ended| ended.as_ref().map_or(Outcome::Failure, classify),
+            move || InTime { future: make() },
+        )
+    }
+
+    pin_project_lite::pin_project! {
+        /// `async { Ok(future.await) }`, which would hold the future twice.
+        struct InTime<F> {
+            #[pin]
+            future: F,
+        }
+    }
+
+    impl<F: Future> Future for InTime<F> {
+        type Output = Result<F::Output, CircuitBreakerError>;
+
+        #[inline]
+        fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+            self.project().future.poll(context).map(Ok)
+        }
+    }
+}
+
+/// Where `&Arc<Breaker>`, `&LazyLock<Breaker>` and the like are coerced.
+#[inline(always)]
+pub fn breaker(breaker: &Breaker) -> &Breaker {
+    breaker
+}
+
+/// Runs a body that makes a future, so that its `return`s end only the body.
+#[inline(always)]
+pub fn evaluate<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+/// Calls the function of `store = path`.
+pub fn open_store<S: IntoStore>(function: impl FnOnce() -> S) -> StoreSource {
+    function().into_store()
+}
+
+/// Fails the build when a limit is broken. `track_caller` puts the error on the option.
+#[track_caller]
+pub const fn enforce(subject: &str, limit: Verdict) {
+    let Err(rule) = limit else { return };
+    // A constant can panic with only one string.
+    let mut buffer = [0; 256];
+    let (message, _) = buffer.split_at_mut(subject.len() + rule.len());
+    let (start, end) = message.split_at_mut(subject.len());
+    start.copy_from_slice(subject.as_bytes());
+    end.copy_from_slice(rule.as_bytes());
+    match std::str::from_utf8(message) {
+        Ok(message) => panic!("{}", message),
+        Err(_) => unreachable!(),
+    }
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __feature_is_on {
+    ({ $($on:tt)* } else $off:tt) => { $($on)* };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __feature_is_off {
+    ($on:tt else { $($off:tt)* }) => { $($off)* };
+}
+
+/// Defines `if_<feature>!({ .. } else { .. })`, which goes by this crate's features.
+macro_rules! gates {
+    ($($gate:ident = $feature:literal),*) => {$(
+        #[cfg(not(feature = $feature))]
+        pub use __feature_is_off as $gate;
+        #[cfg(feature = $feature)]
+        pub use __feature_is_on as $gate;
+    )*};
+}
+
+gates!(
+    if_redis = "redis",
+    if_postgres = "postgres",
+    if_mongodb = "mongodb",
+    if_tokio = "tokio"
+);
