@@ -1,0 +1,13 @@
+//! `#[circuit_breaker]` at run time. `tests/attribute-2021` runs `shapes` in edition 2021 too.
+
+mod breaker_option;
+mod ecosystem;
+mod fallback;
+mod futures;
+mod keys;
+mod lints;
+mod names;
+mod outcomes;
+mod settings;
+mod shapes;
+mod support;

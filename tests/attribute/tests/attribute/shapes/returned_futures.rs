@@ -1,0 +1,154 @@
+//! Functions that are not `async` and return a future.
+#![allow(clippy::manual_async_fn)]
+
+use std::cell::Cell;
+use std::future::{Future, ready};
+use std::pin::Pin;
+
+use breaker_runtime::{Breaker, circuit_breaker};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Either};
+
+use crate::support::{
+    Error, assert_down, assert_guarded, block_on, dependency, rejection, remote, send,
+};
+
+type Answer = Result<u32, Error>;
+
+#[test]
+fn an_async_block_at_the_end_is_guarded() {
+    #[circuit_breaker]
+    fn moving(up: bool) -> impl Future<Output = Result<impl Into<u32>, Error>> + Send {
+        async move { remote(up).await }
+    }
+    #[circuit_breaker]
+    fn borrowing(up: &bool) -> impl Future<Output = Answer> + '_ {
+        async { remote(*up).await }
+    }
+    assert_guarded(|up| send(moving(up)).map(Into::into));
+    assert_guarded(|up| send(borrowing(&up)));
+}
+
+#[test]
+fn a_boxed_async_block_is_guarded() {
+    #[circuit_breaker(failure_if = |error| matches!(error, Error::Down))]
+    fn pinned(up: bool) -> Pin<Box<dyn Future<Output = Answer> + Send>> {
+        std::boxed::Box::pin(async move { Ok(remote(up).await?.min(7)) })
+    }
+    #[circuit_breaker(classify = |result| breaker_runtime::Outcome::of(&result.as_ref()))]
+    fn aliased(up: &bool) -> BoxFuture<'_, Answer> {
+        async move { remote(*up).await }.boxed()
+    }
+    assert_guarded(|up| send(pinned(up)));
+    assert_guarded(|up| send(aliased(&up)));
+}
+
+#[test]
+fn statements_before_the_block_run_even_when_the_call_is_rejected() {
+    #[circuit_breaker(threshold = 1)]
+    fn get<'a>(
+        before: &Cell<u32>,
+        inside: &'a Cell<u32>,
+    ) -> Pin<Box<dyn Future<Output = Answer> + 'a>> {
+        const STEP: u32 = 1;
+        before.set(before.get() + STEP);
+        Box::pin(async move {
+            inside.set(inside.get() + STEP);
+            remote(false).await
+        })
+    }
+    let (before, inside) = (Cell::new(0), Cell::new(0));
+    assert_down(block_on(get(&before, &inside)));
+    rejection(block_on(get(&before, &inside)));
+    assert_eq!((before.get(), inside.get()), (2, 1));
+}
+
+#[test]
+fn a_static_future_does_not_borrow_the_breaker_or_the_key() {
+    struct Client {
+        breaker: Breaker,
+        reachable: bool,
+    }
+    trait Service {
+        type Future;
+        fn call(&self, up: bool) -> Self::Future;
+        fn call_host(&mut self, host: &str, up: bool) -> Self::Future;
+    }
+    impl Service for Client {
+        type Future = BoxFuture<'static, Answer>;
+        #[circuit_breaker(breaker = self.breaker)]
+        fn call(&self, up: bool) -> Self::Future {
+            let up = up && self.reachable;
+            Box::pin(async move { remote(up).await })
+        }
+        #[circuit_breaker(key = host)]
+        fn call_host(&mut self, host: &str, up: bool) -> Self::Future {
+            Box::pin(remote(up))
+        }
+    }
+    let breaker = Breaker::builder("service").build().unwrap();
+    let client = || Client {
+        breaker: breaker.clone(),
+        reachable: true,
+    };
+    assert_guarded(|up| {
+        let future = client().call(up);
+        send(future)
+    });
+    assert_guarded(|up| {
+        let future = client().call_host(&String::from("eu"), up);
+        send(future)
+    });
+}
+
+#[test]
+fn a_future_from_anywhere_else_is_guarded() {
+    #[circuit_breaker]
+    fn forwarded(up: bool) -> impl Future<Output = Answer> + Send {
+        remote(up)
+    }
+    #[circuit_breaker]
+    fn combined(up: bool) -> impl Future<Output = Answer> {
+        async move { up }.map(dependency)
+    }
+    #[circuit_breaker]
+    fn returned_early(up: bool) -> impl Future<Output = Answer> {
+        if !up {
+            return Either::Left(ready(Err(Error::Down)));
+        }
+        Either::Right(remote(up))
+    }
+    #[circuit_breaker]
+    fn branched(up: bool) -> BoxFuture<'static, Answer> {
+        if up {
+            Box::pin(remote(up))
+        } else {
+            Box::pin(ready(Err(Error::Down)))
+        }
+    }
+    assert_guarded(|up| send(forwarded(up)));
+    assert_guarded(|up| send(combined(up)));
+    assert_guarded(|up| send(returned_early(up)));
+    assert_guarded(|up| send(branched(up)));
+}
+
+#[test]
+fn a_returned_future_is_admitted_when_it_is_first_polled() {
+    #[circuit_breaker(threshold = 1)]
+    fn get(up: bool) -> impl Future<Output = Answer> {
+        async move { remote(up).await }
+    }
+    let made_while_closed = get(true);
+    assert_down(send(get(false)));
+    rejection(send(made_while_closed));
+}
+
+#[test]
+fn two_attributes_stack_on_a_returned_future() {
+    #[circuit_breaker(name = "returned-inner", threshold = 9, key = 1)]
+    #[circuit_breaker(name = "returned-outer")]
+    fn get(up: bool) -> impl Future<Output = Answer> {
+        async move { remote(up).await }
+    }
+    assert_guarded(|up| send(get(up)));
+}

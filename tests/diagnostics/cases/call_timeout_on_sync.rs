@@ -1,0 +1,10 @@
+use breaker_runtime::circuit_breaker;
+
+#[circuit_breaker(call_timeout = "2s")]
+fn get() -> Result<u32, String> {
+    Ok(7)
+}
+
+fn main() {
+    let _ = get();
+}
