@@ -60,21 +60,36 @@ pub fn future_output(ty: &Type) -> Option<&Type> {
         Type::ImplTrait(opaque) => &opaque.bounds,
         Type::TraitObject(object) => &object.bounds,
         _ => {
-            let wrapper = last_segment(ty).filter(|it| it.ident == "Pin" || it.ident == "Box")?;
-            return future_output(type_arguments(wrapper).next()?);
+            let pin = last_segment(ty).filter(|segment| segment.ident == "Pin")?;
+            let pointer =
+                last_segment(type_arguments(pin).next()?).filter(|it| it.ident == "Box")?;
+            return future_output(type_arguments(pointer).next()?);
         }
     };
-    let traits = bounds.iter().filter_map(|bound| match bound {
-        TypeParamBound::Trait(bound) => bound.path.segments.last(),
-        _ => None,
-    });
-    traits
+    traits(bounds)
         .filter(|name| name.ident.to_string().ends_with("Future"))
         .flat_map(arguments)
         .find_map(|argument| match argument {
             GenericArgument::AssocType(output) if output.ident == "Output" => Some(&output.ty),
             _ => None,
         })
+}
+
+/// Whether a plain async block can be returned as this type, with no `Box::pin`.
+pub fn takes_async_block(ty: &Type) -> bool {
+    let Type::ImplTrait(opaque) = unwrap(ty) else {
+        return false;
+    };
+    !traits(&opaque.bounds).any(|name| name.ident == "Unpin")
+}
+
+fn traits<'a>(
+    bounds: impl IntoIterator<Item = &'a TypeParamBound>,
+) -> impl Iterator<Item = &'a PathSegment> {
+    bounds.into_iter().filter_map(|bound| match bound {
+        TypeParamBound::Trait(bound) => bound.path.segments.last(),
+        _ => None,
+    })
 }
 
 /// Whether this is one of the `futures` crate's names for a boxed future.

@@ -1,8 +1,8 @@
 //! Which part of a function is the call.
 
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
+use syn::Stmt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Stmt, Type};
 
 use crate::function::Function;
 use crate::output;
@@ -45,7 +45,7 @@ impl Shape {
             || output::is_box_future(returns)
             || box_pin_argument(&body).is_some()
         {
-            let boxed = !matches!(output::unwrap(returns), Type::ImplTrait(_));
+            let boxed = !output::takes_async_block(returns);
             return Self::Future { boxed };
         }
         Self::Sync

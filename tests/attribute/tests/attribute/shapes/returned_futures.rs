@@ -126,6 +126,17 @@ fn a_future_from_anywhere_else_is_guarded() {
             Box::pin(ready(Err(Error::Down)))
         }
     }
+    #[circuit_breaker]
+    fn movable(up: bool) -> impl Future<Output = Answer> + Unpin {
+        ready(dependency(up))
+    }
+    #[circuit_breaker]
+    fn with_return(up: bool) -> Pin<Box<dyn Future<Output = Answer> + Send>> {
+        #[expect(clippy::needless_return)]
+        return Box::pin(async move { remote(up).await });
+    }
+    assert_guarded(|up| send(movable(up)));
+    assert_guarded(|up| send(with_return(up)));
     assert_guarded(|up| send(forwarded(up)));
     assert_guarded(|up| send(combined(up)));
     assert_guarded(|up| send(returned_early(up)));
