@@ -1,3 +1,4 @@
+use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::Path;
 use std::process::Command;
@@ -83,6 +84,14 @@ impl Redis {
         })
     }
 
+    /// Any answer will do, since some configurations refuse every login.
+    fn answers(&self) -> io::Result<()> {
+        let mut socket = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port()))?;
+        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.write_all(b"PING\r\n")?;
+        socket.read_exact(&mut [0])
+    }
+
     fn signal(&self, signal: Signal) {
         let process = self.process.as_ref().expect("the server runs");
         process.signal(signal);
@@ -119,7 +128,7 @@ impl Server for Redis {
             command.arg("--sentinel");
         }
         let mut process = Process::spawn(&mut command, &self.folder().join("log"));
-        process.wait_ready(|| TcpStream::connect((Ipv4Addr::LOCALHOST, self.port())).ok());
+        process.wait_ready(|| self.answers().ok());
         self.process = Some(process);
     }
 

@@ -40,7 +40,8 @@ pub fn a_success_elsewhere_ends_the_streak<S: Server>() {
     one.fail(4);
     settle(&one);
     other.succeed(1);
-    settle(&other);
+    // Nothing is flushed: a success has to travel by itself.
+    sleep(APART + SLACK);
     one.fail(4);
     assert_stay_closed(&[&one, &other]);
     one.fail(1);
@@ -58,16 +59,20 @@ pub fn a_trip_reaches_processes_that_make_no_call<S: Server>() {
 }
 
 pub fn a_program_that_fails_once_and_ends_is_rejected_the_sixth_time<S: Server>() {
-    six_short_runs::<S>("call failure");
+    six_short_runs::<S>(LONG_BREAK, "call failure");
 }
 
 pub fn a_program_that_calls_exit_sends_its_failure_first<S: Server>() {
-    six_short_runs::<S>("fail-and-exit");
+    six_short_runs::<S>(LONG_BREAK, "fail-and-exit");
 }
 
-fn six_short_runs<S: Server>(command: &str) {
+pub fn short_programs_trip_by_rate_as_well<S: Server>() {
+    six_short_runs::<S>("failure_rate=0.5 timeout=1h", "call failure");
+}
+
+fn six_short_runs<S: Server>(settings: &str, command: &str) {
     let server = S::start();
-    let fleet = Fleet::on(&server, LONG_BREAK);
+    let fleet = Fleet::on(&server, settings);
     // A store's very first user may have to create its table.
     fleet.named("other").node();
     for run in 1..=6 {

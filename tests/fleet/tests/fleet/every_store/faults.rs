@@ -134,6 +134,22 @@ pub fn wiped_while_forced<S: Server>() {
     assert_stay_open(&[&newcomer, &other]);
 }
 
+pub fn wiped_while_closed<S: Server>() {
+    let mut server = S::start();
+    let [one, other] = Fleet::on(&server, LONG_BREAK).nodes();
+    one.order("reset");
+    one.fail(4);
+    settle(&one);
+    server.wipe();
+    assert_stay_closed(&[&one, &other]);
+
+    one.fail(2);
+    other.fail(2);
+    assert_stay_closed(&[&one, &other]);
+    other.fail(1);
+    one.wait_until_it_rejects();
+}
+
 /// Gives what the log and `check()` say of an address that cannot work.
 fn complaints_about<S: Server>(url: &str) -> [String; 2] {
     let node = Fleet::at::<S>(url, LONG_BREAK).cold_node();

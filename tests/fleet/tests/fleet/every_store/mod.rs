@@ -17,6 +17,7 @@ macro_rules! test_store {
                 a_trip_reaches_processes_that_make_no_call
                 a_program_that_fails_once_and_ends_is_rejected_the_sixth_time
                 a_program_that_calls_exit_sends_its_failure_first
+                short_programs_trip_by_rate_as_well
                 a_busy_fleet_that_fails_every_twentieth_call_never_opens
                 forces_and_resets_reach_every_process
                 names_and_namespaces_are_apart
@@ -24,6 +25,7 @@ macro_rules! test_store {
             );
             test_store!(@each $server, rates:
                 the_rate_is_the_fleets
+                failures_just_before_exit_count_towards_the_rate
                 min_calls_counts_the_fleets_calls
                 failures_leave_the_fleets_window
                 one_sick_instance_among_ten_does_not_open_the_fleet
@@ -52,6 +54,7 @@ macro_rules! test_store {
                 a_breaker_recovers_alone_while_the_store_is_frozen
                 wiped_during_a_break
                 wiped_while_forced
+                wiped_while_closed
                 a_wrong_password_is_named_and_never_shown
                 a_malformed_address_is_named_and_never_shown
                 a_fleet_that_an_outage_split_converges

@@ -24,6 +24,20 @@ pub fn the_rate_is_the_fleets<S: Server>() {
     assert_stay_open(&[&well, &sick]);
 }
 
+pub fn failures_just_before_exit_count_towards_the_rate<S: Server>() {
+    let server = S::start();
+    let fleet = Fleet::on(&server, "failure_rate=0.5 timeout=1h");
+    let short_lived = fleet.node();
+    short_lived.fail(5);
+    assert!(!short_lived.admits());
+    short_lived.end();
+    sleep(APART);
+    // Its trip is held for longer than an exit may wait, so it can take one more failure.
+    let [next, other] = fleet.nodes();
+    next.ask("call failure");
+    other.wait_until_it_rejects();
+}
+
 pub fn min_calls_counts_the_fleets_calls<S: Server>() {
     let server = S::start();
     let settings = "threshold=2 min_calls=9 window=1h timeout=1h";

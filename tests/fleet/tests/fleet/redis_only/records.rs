@@ -107,6 +107,24 @@ fn a_record_in_a_newer_format_is_not_overwritten() {
     assert_eq!((fields(&redis), lifetime(&redis)), (before, -1));
 }
 
+/// As after a failover to a replica that had fallen behind.
+#[test]
+fn an_old_break_that_comes_back_does_not_reopen_the_fleet() {
+    let redis = Redis::start();
+    let fleet = Fleet::on(&redis, LONG_BREAK);
+    let [one, other] = fleet.nodes();
+    assert_share(&one, &other);
+    redis.run::<()>(&["COPY", ID, "behind"]);
+    one.order("reset");
+    other.wait_until_it_admits();
+    settle(&one);
+
+    redis.run::<()>(&["RENAME", "behind", ID]);
+    assert_stay_closed(&[&one, &other]);
+    fleet.node().wait_until_it_admits();
+    assert_share(&one, &other);
+}
+
 #[test]
 fn an_entry_expires_but_not_during_a_break_or_while_forced() {
     let redis = Redis::start();
