@@ -1,6 +1,8 @@
 //! What only Redis has, or what needs to look inside the server.
 
+mod attribute;
 mod deployments;
+mod example;
 mod faults;
 mod load;
 mod records;
