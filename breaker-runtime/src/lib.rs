@@ -23,6 +23,10 @@ pub mod test_util;
 #[doc(inline)]
 pub use breaker_macros::circuit_breaker;
 
+#[cfg(feature = "metrics")]
+pub use crate::adapters::metrics;
+#[cfg(feature = "tower")]
+pub use crate::adapters::tower;
 pub use crate::adapters::{BreakerFactory, Builder, CheckError, ThresholdBreaker, all, check, get};
 pub use crate::breaker::{
     Breaker, CircuitBreakerError, Event, Key, Listener, OwnedPermit, Permit, Snapshot, Totals,

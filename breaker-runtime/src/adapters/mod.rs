@@ -5,6 +5,8 @@ mod builder;
 mod check;
 pub(crate) mod declared;
 mod factory;
+#[cfg(feature = "metrics")]
+pub mod metrics;
 mod overrides;
 mod recipe;
 mod registry;
@@ -12,6 +14,8 @@ mod registry;
 pub(crate) mod scope;
 pub(crate) mod site;
 mod threshold;
+#[cfg(feature = "tower")]
+pub mod tower;
 
 pub use builder::Builder;
 pub use check::{CheckError, check};

@@ -1,0 +1,173 @@
+use std::convert::identity;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use pin_project_lite::pin_project;
+use tower_service::Service;
+
+use super::{Classify, Fallback};
+use crate::breaker::{Admitting, Cell, Running, Ticket};
+use crate::{CircuitBreakerError, Outcome};
+
+const SPENT: &str = "polled after completion";
+
+pin_project! {
+    /// The future of a [`BreakerService`](super::BreakerService). Dropping it is a cancellation,
+    /// which counts as nothing unless the call had run past `slow_call`.
+    #[must_use = "futures do nothing unless they are polled"]
+    pub struct ResponseFuture<S, Request, C, F>
+    where
+        S: Service<Request>,
+    {
+        #[pin]
+        stage: Stage<S, Request, C, F>,
+    }
+}
+
+pin_project! {
+    #[project = StageProjection]
+    enum Stage<S, Request, C, F>
+    where
+        S: Service<Request>,
+    {
+        Running { #[pin] call: Call<S::Future, C, Result<S::Response, S::Error>> },
+        Rejected { rejection: Option<CircuitBreakerError>, fallback: F },
+        // Boxed, or every future would be as large as a service and a request.
+        Deferred { call: Option<Box<Deferred<S, Request, C, F>>> },
+    }
+}
+
+/// A service has to name its future, so this concludes by a function pointer and not a closure.
+type Call<Inner, C, R> = Running<Arc<Cell>, Classified<Inner, C>, fn((Outcome, R)) -> (Outcome, R)>;
+
+/// A call that cannot start yet, for want of the store's word or of the inner service's readiness.
+pub(super) struct Deferred<S, Request, C, F> {
+    pub gate: Gate,
+    pub inner: S,
+    pub request: Request,
+    pub classify: C,
+    pub fallback: F,
+}
+
+pub(super) enum Gate {
+    Asking(Admitting<Arc<Cell>>),
+    Passed(Ticket<Arc<Cell>>),
+}
+
+impl<S: Service<Request>, Request, C, F> ResponseFuture<S, Request, C, F> {
+    #[inline]
+    pub(super) fn running(
+        ticket: Ticket<Arc<Cell>>,
+        inner: &mut S,
+        request: Request,
+        classify: C,
+    ) -> Self {
+        let make = || Classified {
+            future: inner.call(request),
+            classify,
+        };
+        let call: Call<_, _, _> = ticket.start(make, identity);
+        let stage = Stage::Running { call };
+        Self { stage }
+    }
+
+    #[inline]
+    pub(super) fn rejected(rejection: CircuitBreakerError, fallback: F) -> Self {
+        let stage = Stage::Rejected {
+            rejection: Some(rejection),
+            fallback,
+        };
+        Self { stage }
+    }
+
+    #[cold]
+    pub(super) fn deferred(call: Deferred<S, Request, C, F>) -> Self {
+        let call = Some(Box::new(call));
+        let stage = Stage::Deferred { call };
+        Self { stage }
+    }
+
+    /// Takes a deferred call one step on. `Err` is the inner service's failure to become ready.
+    #[cold]
+    fn resume(
+        slot: &mut Option<Box<Deferred<S, Request, C, F>>>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Self, S::Error>> {
+        let call = slot.as_mut().expect(SPENT);
+        if let Gate::Asking(admitting) = &mut call.gate {
+            match ready!(Pin::new(admitting).poll(cx)) {
+                Ok(ticket) => call.gate = Gate::Passed(ticket),
+                Err(rejection) => {
+                    let fallback = slot.take().expect(SPENT).fallback;
+                    return Poll::Ready(Ok(Self::rejected(rejection, fallback)));
+                }
+            }
+        }
+        let readiness = ready!(call.inner.poll_ready(cx));
+        let mut call = *slot.take().expect(SPENT);
+        let Gate::Passed(ticket) = call.gate else {
+            unreachable!("the gate was passed above");
+        };
+        Poll::Ready(
+            readiness.map(|()| Self::running(ticket, &mut call.inner, call.request, call.classify)),
+        )
+    }
+}
+
+impl<S, Request, C, F> Future for ResponseFuture<S, Request, C, F>
+where
+    S: Service<Request>,
+    C: Classify<S::Response, S::Error>,
+    F: Fallback<S::Response, S::Error>,
+{
+    type Output = Result<S::Response, F::Error>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        loop {
+            let next = match self.as_mut().project().stage.project() {
+                StageProjection::Running { call } => return call.poll(cx).map_err(F::convert),
+                StageProjection::Rejected {
+                    rejection,
+                    fallback,
+                } => return Poll::Ready(fallback.on_rejection(rejection.take().expect(SPENT))),
+                StageProjection::Deferred { call } => {
+                    ready!(Self::resume(call, cx)).map_err(F::convert)?
+                }
+            };
+            self.set(next);
+        }
+    }
+}
+
+impl<S: Service<Request>, Request, C, F> fmt::Debug for ResponseFuture<S, Request, C, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResponseFuture").finish_non_exhaustive()
+    }
+}
+
+pin_project! {
+    /// The inner service's future, with the outcome beside its result.
+    struct Classified<Inner, C> {
+        #[pin]
+        future: Inner,
+        classify: C,
+    }
+}
+
+impl<T, E, Inner, C> Future for Classified<Inner, C>
+where
+    Inner: Future<Output = Result<T, E>>,
+    C: Classify<T, E>,
+{
+    type Output = (Outcome, Result<T, E>);
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        let result = ready!(this.future.poll(cx));
+        Poll::Ready((this.classify.classify(&result), result))
+    }
+}
