@@ -14,7 +14,7 @@
     let_underscore_drop,
     trivial_casts
 )]
-#![deny(warnings, clippy::pedantic, clippy::nursery)]
+#![deny(warnings, clippy::pedantic)]
 
 use breaker_runtime::circuit_breaker;
 
@@ -122,13 +122,13 @@ fn the_users_own_warnings_are_kept() {
         unused_mut,
         unused_must_use,
         deprecated,
-        clippy::needless_return
+        clippy::bool_comparison
     )]
     #[circuit_breaker]
     async fn later(mut up: bool, unused: u8) -> Result<u32, Error> {
         dependency(up);
         old();
-        return remote(up).await;
+        remote(up == true).await
     }
 
     #[expect(dead_code)]

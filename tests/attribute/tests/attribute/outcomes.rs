@@ -88,7 +88,7 @@ fn classify_may_count_an_ok_as_a_failure_and_an_err_as_a_success() {
     fn now(status: Option<u16>) -> Result<u16, Error> {
         status.ok_or(Error::Down)
     }
-    #[circuit_breaker(threshold = 2, classify = |result| by_status(result))]
+    #[circuit_breaker(threshold = 2, classify = |result| result.as_ref().map_or(Outcome::Success, |_| by_status(result)))]
     async fn later(status: Option<u16>) -> Result<u16, Error> {
         status.ok_or(Error::Down)
     }

@@ -142,6 +142,7 @@ fn two_attributes_make_two_breakers() {
 }
 
 #[test]
+#[expect(clippy::await_holding_refcell_ref)]
 fn a_guard_among_the_arguments_outlives_the_body() {
     #[circuit_breaker]
     fn now(cell: &RefCell<u8>, _guard: std::cell::RefMut<'_, u8>) -> Result<bool, Error> {

@@ -132,7 +132,6 @@ fn a_future_from_anywhere_else_is_guarded() {
     }
     #[circuit_breaker]
     fn with_return(up: bool) -> Pin<Box<dyn Future<Output = Answer> + Send>> {
-        #[expect(clippy::needless_return)]
         return Box::pin(async move { remote(up).await });
     }
     assert_guarded(|up| send(movable(up)));
