@@ -16,6 +16,8 @@ mod core;
 mod sync;
 mod text;
 
+#[cfg(all(test, not(breaker_loom)))]
+mod simulation;
 #[cfg(any(test, feature = "test-util"))]
 pub mod test_util;
 

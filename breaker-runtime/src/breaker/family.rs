@@ -66,7 +66,7 @@ pub(crate) struct Family {
     pub(super) listeners: Arc<Listeners>,
     /// The root's latest order, and how many there have been.
     pub(super) decree: Mutex<(u32, Decree)>,
-    warned: [AtomicBool; 4],
+    pub(super) warned: [AtomicBool; 4],
     seed: AtomicU64,
 }
 

@@ -16,6 +16,8 @@ mod lanes;
 mod permit;
 mod probing;
 mod snapshot;
+#[cfg(test)]
+pub(crate) mod stepwise;
 mod thread_index;
 mod ticket;
 mod word;

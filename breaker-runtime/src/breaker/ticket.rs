@@ -11,7 +11,7 @@ use crate::core::Outcome;
 #[must_use]
 pub struct Ticket<H: Deref<Target = Cell>> {
     pub(super) cell: H,
-    pass: Option<Pass>,
+    pub(super) pass: Option<Pass>,
 }
 
 impl<H: Deref<Target = Cell>> Ticket<H> {

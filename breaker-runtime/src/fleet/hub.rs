@@ -22,9 +22,9 @@ pub(crate) struct Hub {
 }
 
 /// Tells whether everything was sent.
-pub(super) type Flush = Arc<Signal<bool>>;
+pub(crate) type Flush = Arc<Signal<bool>>;
 /// Tells whether the store takes writes.
-pub(super) type Checkup = Arc<Signal<Result<(), StoreError>>>;
+pub(crate) type Checkup = Arc<Signal<Result<(), StoreError>>>;
 
 #[derive(Default)]
 pub(super) struct Desk {
@@ -72,19 +72,24 @@ impl Hub {
         self.post(|desk| desk.roster.stir_all(now));
     }
 
-    pub(super) fn flush(&self) -> Flush {
+    pub fn flush(&self) -> Flush {
         let flush = Arc::new(Signal::new());
         self.post(|desk| desk.flushes.push(Arc::clone(&flush)));
         flush
     }
 
-    pub(super) fn checkup(&self) -> Checkup {
+    pub fn checkup(&self) -> Checkup {
         let checkup = Arc::new(Signal::new());
         self.post(|desk| {
             desk.checkups.retain(|earlier| !earlier.is_closed());
             desk.checkups.push(Arc::clone(&checkup));
         });
         checkup
+    }
+
+    #[cfg(test)]
+    pub fn seats(&self) -> usize {
+        self.desk(|desk| desk.roster.seats())
     }
 
     /// Sleeps until the moment that `due` names, which it asks again after each post. Returns

@@ -22,7 +22,7 @@ mod signal;
 mod threads;
 
 #[cfg(test)]
-pub(crate) use courier::{Courier, Round};
+pub(crate) use {courier::{Courier, Round}, id::Prefix};
 pub use health::StoreHealth;
 pub(crate) use hub::Hub;
 pub(crate) use link::{Answer, Notice};

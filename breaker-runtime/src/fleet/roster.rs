@@ -157,6 +157,11 @@ impl Roster {
         self.schedule(due.seat, Priority::Urgent, now);
     }
 
+    #[cfg(test)]
+    pub fn seats(&self) -> usize {
+        self.seats.len()
+    }
+
     pub fn is_seated(&self, seat: SeatId) -> bool {
         self.seats.contains_key(&seat)
     }

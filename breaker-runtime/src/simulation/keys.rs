@@ -1,0 +1,125 @@
+//! Keys in a fleet.
+
+use super::world::World;
+use super::{IN_A_ROW, ms};
+use crate::core::State::{Closed, Open};
+use crate::core::{Options, Outcome};
+
+const LONG_BREAK: Options = Options { timeout: Some(ms(600_000)), ..IN_A_ROW };
+
+fn fail(world: &mut World, node: usize, key: &str, times: usize) {
+    (0..times).for_each(|_| assert!(world.call_on(&world.breaker(node).key(key), Outcome::Failure)));
+    world.run(ms(20));
+}
+
+fn runs(world: &mut World, node: usize, key: &str) -> bool {
+    world.call_on(&world.breaker(node).key(key), Outcome::Ignored)
+}
+
+#[test]
+fn each_key_is_shared_on_its_own_and_stored_without_its_secrets() {
+    let mut world = World::new(2, LONG_BREAK);
+    let (first, second) = ("https://ann:pw@a.test/x?t=1", "https://ann:pw@a.test/x?t=2");
+    fail(&mut world, 0, first, 3);
+    fail(&mut world, 1, first, 2);
+    assert!(!runs(&mut world, 0, first) && runs(&mut world, 0, second));
+    assert_eq!(world.states(), [Closed; 2]);
+    let id = format!("breaker:v1::payments:https://a.test/x#{}", crate::text::digest(first));
+    assert_eq!(world.table.list("", world.store_epoch), [id]);
+}
+
+#[test]
+fn a_parents_force_reaches_keys_in_every_process_and_is_stored_once() {
+    let mut world = World::new(2, LONG_BREAK);
+    assert!(runs(&mut world, 1, "known"));
+    world.breaker(0).force_open();
+    world.run(ms(20));
+    let late = world.join(LONG_BREAK);
+    assert!(!runs(&mut world, 1, "known") && !runs(&mut world, 1, "new") && !runs(&mut world, late, "new"));
+    assert_eq!(world.table.list("", world.store_epoch + ms(1 << 40)).len(), 1);
+    world.breaker(late).reset();
+    world.run(ms(20));
+    assert!(runs(&mut world, 1, "known") && runs(&mut world, 1, "new"));
+}
+
+#[test]
+fn a_parents_reset_reaches_keys_that_no_process_holds() {
+    let mut world = World::new(2, LONG_BREAK);
+    fail(&mut world, 0, "open", 5);
+    fail(&mut world, 0, "nearly", 4);
+    world.crash(0, LONG_BREAK);
+    world.breaker(1).reset();
+    world.run(ms(20));
+    assert!(runs(&mut world, 0, "open"));
+    fail(&mut world, 0, "nearly", 4);
+    fail(&mut world, 1, "nearly", 1);
+    assert!(!runs(&mut world, 0, "nearly"));
+}
+
+#[test]
+fn a_break_that_began_after_the_parents_reset_stands() {
+    let mut world = World::new(2, LONG_BREAK);
+    world.unsubscribe(1);
+    assert!(runs(&mut world, 1, "eu"));
+    world.run(ms(11_000));
+    world.breaker(0).reset();
+    world.run(ms(20));
+    fail(&mut world, 0, "eu", 5);
+    let late = world.join(LONG_BREAK);
+    assert!(!runs(&mut world, 1, "eu") && !runs(&mut world, late, "eu"));
+    world.run(ms(1_000));
+    assert!(!runs(&mut world, 0, "eu"));
+}
+
+#[test]
+fn a_parents_reset_clears_an_idle_keys_break_in_the_store_at_once() {
+    let mut world = World::new(1, LONG_BREAK);
+    fail(&mut world, 0, "eu", 5);
+    world.run(ms(11_000));
+    world.breaker(0).reset();
+    world.run(ms(20));
+    let id = world.table.list("breaker:v1::payments:", world.store_epoch).remove(0);
+    assert!(world.request(&id, crate::store::Action::Read).record.starts_with("1 closed reset"));
+}
+
+#[test]
+fn a_busy_key_keeps_its_parent_listening_for_orders() {
+    let mut world = World::new(2, LONG_BREAK);
+    world.unsubscribe(1);
+    world.run(ms(11_000));
+    for _ in 0..30 {
+        assert!(runs(&mut world, 1, "eu"));
+        world.run(ms(1_000));
+    }
+    world.breaker(0).force_open();
+    world.run(ms(1_000));
+    assert!(!runs(&mut world, 1, "eu"));
+}
+
+#[test]
+fn a_quiet_key_hears_of_a_trip_by_push_or_by_polling_or_on_subscribing_again() {
+    for (pushed, polled) in [(true, false), (false, true), (false, false)] {
+        let mut world = World::new(2, LONG_BREAK);
+        assert!(runs(&mut world, 1, "eu"));
+        world.nodes[1].is_subscribed = pushed;
+        world.nodes[1].hub().set_pushing(!polled);
+        world.run(ms(100));
+        fail(&mut world, 0, "eu", 5);
+        if !pushed && !polled {
+            world.nodes[1].hub().set_pushing(true);
+        }
+        world.run(ms(900));
+        assert_eq!(world.breaker(1).key("eu").snapshot().state, Open);
+    }
+}
+
+#[test]
+fn an_evicted_key_finds_its_counts_in_the_store_again() {
+    let mut world = World::new(1, Options { max_keys: Some(1), ..LONG_BREAK });
+    for round in 0..6 {
+        assert_eq!(world.call_on(&world.breaker(0).key("eu"), Outcome::Failure), round < 5);
+        drop(world.breaker(0).key("us"));
+        world.run(ms(20));
+    }
+    assert_eq!(world.nodes[0].hub().seats(), 2);
+}

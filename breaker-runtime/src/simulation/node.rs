@@ -1,0 +1,85 @@
+//! One simulated process.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::breaker::{Blueprint, Breaker, Event};
+use crate::clock::{Clock, ManualClock, Source};
+use crate::core::{Options, Time};
+use crate::fleet::{Courier, Fleet, Hub, Prefix, Round};
+
+pub const NAME: &str = "payments";
+
+/// Every process's monotonic clock starts somewhere else.
+#[derive(Debug)]
+struct Uptime(ManualClock, Duration);
+
+impl Source for Uptime {
+    fn now(&self) -> Time {
+        self.0.now().plus(self.1)
+    }
+}
+
+/// How a process's requests fare.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Line {
+    Fine,
+    /// They fail at once.
+    Refused,
+    /// They never arrive, and time out.
+    Cut,
+    /// They are carried out, but the reply is lost.
+    Deaf,
+    /// Those that write fail at once.
+    ReadOnly,
+}
+
+pub struct Node {
+    pub breaker: Breaker,
+    pub fleet: Arc<Fleet>,
+    pub courier: Courier,
+    pub events: Arc<Mutex<Vec<Event>>>,
+    pub line: Line,
+    /// One way.
+    pub delay: Duration,
+    pub is_subscribed: bool,
+    pub in_flight: Option<(Round, Time)>,
+    pub wake_at: Option<Duration>,
+    pub requests: usize,
+}
+
+impl Node {
+    pub fn start(options: Options, time: &ManualClock, rng: &mut fastrand::Rng) -> Self {
+        let clock = Clock::of(Uptime(time.clone(), Duration::from_micros(rng.u64(..1 << 40))));
+        let hub = Arc::new(Hub::new("the table".into(), Prefix::unchecked(""), clock));
+        hub.set_pushing(true);
+        let fleet = Arc::new(Fleet { hub: Arc::clone(&hub) });
+        let breaker = breaker(NAME, options, &fleet, rng.u64(..));
+        let events = Arc::new(Mutex::new(Vec::new()));
+        let log = Arc::clone(&events);
+        breaker.on_change(move |event| log.lock().push(event.clone()));
+        Self {
+            breaker,
+            fleet,
+            courier: Courier::new(hub),
+            events,
+            line: Line::Fine,
+            delay: Duration::from_micros(500),
+            is_subscribed: true,
+            in_flight: None,
+            wake_at: None,
+            requests: 0,
+        }
+    }
+
+    pub fn hub(&self) -> &Hub {
+        &self.fleet.hub
+    }
+}
+
+pub fn breaker(name: &str, options: Options, fleet: &Arc<Fleet>, seed: u64) -> Breaker {
+    let blueprint = Blueprint::new(name.into(), options.validate().unwrap());
+    Breaker::new(Blueprint { clock: fleet.hub.clock.clone(), fleet: Some(Arc::clone(fleet)), seed, ..blueprint })
+}

@@ -1,0 +1,243 @@
+//! Counts and changes of state, with a healthy store.
+
+use std::time::Duration;
+
+use super::node::{self, NAME};
+use super::world::World;
+use super::{IN_A_ROW, ms};
+use crate::core::Origin::{Fleet, Local};
+use crate::core::State::{Closed, Open};
+use crate::core::{Options, Outcome, Reason};
+
+#[test]
+fn one_process_alone_rejects_its_sixth_call() {
+    let mut world = World::seeded(1, IN_A_ROW, 1);
+    world.fail(0, 5);
+    assert_eq!(world.admit(0).err().unwrap().retry_after(), Some(ms(5_000)));
+}
+
+#[test]
+fn failures_add_up_and_the_trip_reaches_everyone_within_ten_milliseconds() {
+    let mut world = World::new(5, IN_A_ROW);
+    for node in 0..5 {
+        world.run(ms(250));
+        assert_eq!(world.states(), [Closed; 5]);
+        world.fail(node, 1);
+    }
+    world.run(ms(10));
+    assert_eq!(world.events(4), [(Open, Reason::FailuresInARow, Local)]);
+    assert_eq!(world.events(0), [(Open, Reason::FailuresInARow, Fleet)]);
+    assert_eq!(world.breaker(0).snapshot().counts.failures, 5);
+}
+
+#[test]
+fn a_success_elsewhere_ends_the_streak_whatever_the_timing() {
+    for seed in 0..40 {
+        let mut world = World::seeded(2, IN_A_ROW, seed);
+        world.fail(0, 4);
+        world.run(ms(250));
+        world.succeed(1, 1);
+        world.run(ms(250));
+        world.fail(0, 4);
+        world.run(ms(250));
+        assert_eq!(world.states(), [Closed; 2], "seed {seed}");
+        world.fail(1, 1);
+        assert_eq!(world.states()[1], Open, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_success_that_took_the_lock_free_path_ends_the_streak_too() {
+    let mut world = World::new(2, IN_A_ROW);
+    world.succeed(1, 1);
+    world.run(ms(250));
+    world.unsubscribe(1);
+    world.run(ms(100));
+    world.fail(0, 4);
+    world.run(ms(20));
+    world.succeed(1, 1);
+    world.run(ms(250));
+    assert_eq!(world.breaker(0).snapshot().counts.failures, 0);
+}
+
+#[test]
+fn a_busy_fleet_that_fails_every_twentieth_call_never_opens() {
+    let mut world = World::new(4, IN_A_ROW);
+    for call in 0..8_000 {
+        let outcome = if call % 20 == 0 { Outcome::Failure } else { Outcome::Success };
+        (0..4).for_each(|node| world.calls(node, outcome, 1));
+        world.run(Duration::from_micros(400));
+    }
+    assert_eq!(world.events(0), []);
+}
+
+#[test]
+fn failures_in_a_window_add_up_until_they_slide_out() {
+    let mut world = World::new(2, Options { window: Some(ms(2_000)), ..IN_A_ROW });
+    world.fail(0, 4);
+    world.run(ms(2_000));
+    world.fail(1, 2);
+    world.succeed(1, 3);
+    world.run(ms(1_700));
+    world.fail(0, 2);
+    world.run(ms(20));
+    assert_eq!(world.states(), [Closed; 2]);
+    world.fail(0, 1);
+    world.run(ms(20));
+    assert_eq!(world.events(1), [(Open, Reason::FailuresInWindow, Fleet)]);
+}
+
+#[test]
+fn a_process_that_starts_during_a_break_does_not_move_the_deadline() {
+    let mut world = World::new(1, IN_A_ROW);
+    world.fail(0, 5);
+    world.run(ms(3_000));
+    let (record, late) = (world.entry().record, world.join(IN_A_ROW));
+    let left = world.admit(late).err().unwrap().retry_after().unwrap();
+    assert!(left.abs_diff(ms(2_000)) < ms(3), "{left:?}");
+    world.run(ms(1_000));
+    assert_eq!(world.entry().record, record);
+}
+
+#[test]
+fn without_push_a_change_arrives_within_a_second() {
+    let mut world = World::new(2, IN_A_ROW);
+    world.unsubscribe(1);
+    world.run(ms(100));
+    world.fail(0, 5);
+    world.run(ms(100));
+    assert_eq!(world.states(), [Open, Closed]);
+    world.run(ms(900));
+    assert_eq!(world.states(), [Open, Open]);
+}
+
+#[test]
+fn the_first_call_after_a_long_idle_time_hears_the_store_first() {
+    let mut world = World::new(2, Options { timeout: Some(ms(60_000)), ..IN_A_ROW });
+    world.unsubscribe(1);
+    world.run(ms(10_200));
+    world.fail(0, 5);
+    world.run(ms(5_000));
+    assert_eq!(world.states(), [Open, Closed]);
+    assert!(world.admit(1).is_err());
+}
+
+#[test]
+fn a_long_call_is_judged_by_the_fleets_streak_and_not_by_a_stale_one() {
+    for (success_elsewhere, state) in [(1, Closed), (0, Open)] {
+        let mut world = World::new(2, IN_A_ROW);
+        world.fail(0, 4);
+        let long = world.admit(0).unwrap();
+        world.run(ms(11_000));
+        world.succeed(1, success_elsewhere);
+        world.run(ms(1_000));
+        long.run(|()| Outcome::Failure, || ());
+        world.run(ms(20));
+        assert_eq!(world.states(), [state; 2]);
+        assert_eq!(world.events(0).len(), usize::from(state == Open));
+    }
+}
+
+#[test]
+fn forces_and_resets_reach_everyone_and_a_force_never_expires() {
+    let mut world = World::new(2, IN_A_ROW);
+    world.breaker(0).force_open();
+    world.run(ms(10));
+    assert_eq!(world.events(1), [(Open, Reason::Forced, Fleet)]);
+
+    world.store_epoch += Duration::from_secs(1_000 * 86_400);
+    (0..2).for_each(|node| world.crash(node, IN_A_ROW));
+    assert_eq!(world.admit(0).err().unwrap().retry_after(), None);
+
+    world.breaker(1).force_closed();
+    world.run(ms(10));
+    world.fail(0, 50);
+    world.breaker(0).reset();
+    world.run(ms(10));
+    world.fail(1, 5);
+    assert_eq!(world.states()[1], Open);
+}
+
+#[test]
+fn a_force_beats_a_trip_that_races_it() {
+    let mut world = World::new(2, IN_A_ROW);
+    world.nodes[0].delay = ms(20);
+    world.breaker(0).force_closed();
+    world.run(ms(2));
+    world.fail(1, 5);
+    world.run(ms(200));
+    assert_eq!(world.states(), [Closed; 2]);
+    assert!(world.breaker(1).snapshot().forced);
+}
+
+#[test]
+fn a_call_from_before_the_fleets_latest_change_decides_nothing() {
+    let mut world = World::new(2, Options { threshold: Some(1), ..IN_A_ROW });
+    let late = world.admit(0).unwrap();
+    world.breaker(1).reset();
+    world.run(ms(10));
+    late.run(|()| Outcome::Failure, || ());
+    world.run(ms(100));
+    assert_eq!(world.states(), [Closed; 2]);
+}
+
+#[test]
+fn two_breakers_of_one_process_share_an_entry() {
+    let mut world = World::new(1, IN_A_ROW);
+    let twin = node::breaker(NAME, IN_A_ROW, &world.nodes[0].fleet, 7);
+    world.call_on(&twin, Outcome::Ignored);
+    world.run(ms(10));
+    world.fail(0, 3);
+    (0..2).for_each(|_| assert!(world.call_on(&twin, Outcome::Failure)));
+    world.run(ms(20));
+    assert_eq!((world.states()[0], twin.state()), (Open, Open));
+}
+
+#[test]
+fn a_dropped_breaker_still_sends_its_outcomes_and_its_orders() {
+    let mut world = World::new(2, IN_A_ROW);
+    for run in 0..6 {
+        let brief = node::breaker(NAME, IN_A_ROW, &world.nodes[0].fleet, run);
+        assert_eq!(world.call_on(&brief, Outcome::Failure), run < 5);
+        drop(brief);
+        world.run(ms(20));
+    }
+    node::breaker(NAME, IN_A_ROW, &world.nodes[0].fleet, 9).reset();
+    world.run(ms(20));
+    assert_eq!(world.states(), [Closed; 2]);
+    world.run(ms(11_000));
+    assert_eq!(world.nodes[0].hub().seats(), 1);
+}
+
+#[test]
+fn a_flush_ends_when_the_store_has_everything() {
+    let mut world = World::new(1, Options { window: Some(ms(60_000)), ..IN_A_ROW });
+    world.succeed(0, 7);
+    let flush = world.nodes[0].hub().flush();
+    world.run(Duration::from_micros(600));
+    assert_eq!(flush.close(), None);
+
+    world.succeed(0, 2);
+    let flush = world.nodes[0].hub().flush();
+    world.run(ms(2));
+    assert_eq!((flush.close(), world.stored('s')), (Some(true), 9));
+
+    world.breaker(0).force_open();
+    let flush = world.nodes[0].hub().flush();
+    world.run(ms(2));
+    assert_eq!(flush.close(), Some(true));
+    assert!(world.entry().record.starts_with("1 forced-open"));
+}
+
+#[test]
+fn each_process_judges_the_shared_counts_by_its_own_settings() {
+    let mut world = World::new(1, IN_A_ROW);
+    let strict = world.join(Options { threshold: Some(3), timeout: Some(ms(9_000)), ..IN_A_ROW });
+    world.fail(0, 3);
+    world.run(ms(250));
+    assert_eq!(world.states(), [Closed; 2]);
+    assert!(!world.breaker(0).has_warned() && world.breaker(strict).has_warned());
+    world.fail(strict, 1);
+    world.run(ms(10));
+    assert!(world.breaker(0).snapshot().time_left.unwrap() > ms(8_900));
+}
