@@ -14,14 +14,21 @@ pub(crate) struct Waiting(Arc<Cell>, Wait);
 impl Breaker {
     pub(crate) fn begin(&self) -> Result<Admitted, Waiting> {
         let cell = self.owned_cell();
-        match cell.admit_unlocked().map_or_else(|| cell.admit_or_wait(), Ok) {
+        match cell
+            .admit_unlocked()
+            .map_or_else(|| cell.admit_or_wait(), Ok)
+        {
             Ok(verdict) => Ok(verdict.map(|pass| Ticket::new(cell, pass))),
             Err(wait) => Err(Waiting(cell, wait)),
         }
     }
 
     pub(crate) fn has_warned(&self) -> bool {
-        self.cell().family.warned.iter().any(|warned| warned.load(std::sync::atomic::Ordering::Relaxed))
+        self.cell()
+            .family
+            .warned
+            .iter()
+            .any(|warned| warned.load(std::sync::atomic::Ordering::Relaxed))
     }
 
     pub(crate) fn generation(&self) -> Generation {
@@ -31,11 +38,16 @@ impl Breaker {
 
 impl Waiting {
     pub fn is_answered(&self) -> bool {
-        self.1.signal.poll(&Context::from_waker(Waker::noop())).is_ready()
+        self.1
+            .signal
+            .poll(&Context::from_waker(Waker::noop()))
+            .is_ready()
     }
 
     pub fn end(self) -> Admitted {
-        self.0.admit_after(&self.1).map(|pass| Ticket::new(self.0, pass))
+        self.0
+            .admit_after(&self.1)
+            .map(|pass| Ticket::new(self.0, pass))
     }
 
     pub fn abandon(self) {
@@ -45,6 +57,7 @@ impl Waiting {
 
 impl Ticket<Arc<Cell>> {
     pub(crate) fn is_probe(&self) -> bool {
-        self.pass.is_some_and(|pass| matches!(pass.role(), Role::Probe(_)))
+        self.pass
+            .is_some_and(|pass| matches!(pass.role(), Role::Probe(_)))
     }
 }

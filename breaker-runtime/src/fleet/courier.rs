@@ -6,6 +6,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::health::News;
 use super::hub::{Checkup, Desk, Flush};
 use super::link::{Aftermath, Link, Sent, Timing};
 use super::pace::{QUICK, RETRY, ROUND, TOO_LATE};
@@ -23,6 +24,16 @@ pub(crate) struct Round {
     checkups: Vec<Checkup>,
 }
 
+impl Round {
+    fn has_news(&self) -> bool {
+        !self.senders.is_empty()
+            && self
+                .requests
+                .iter()
+                .any(|request| request.action != Action::Read)
+    }
+}
+
 pub(crate) struct Courier {
     hub: Arc<Hub>,
     /// Set while the store is in doubt: when to test it. No other round goes out until it passes.
@@ -32,6 +43,8 @@ pub(crate) struct Courier {
     /// part.
     suspects: Vec<String>,
     ever_answered: bool,
+    /// Rounds with a breaker's write that have failed since one succeeded.
+    failed_writes: u8,
     flushes: Vec<Flush>,
     /// The breakers that those flushes wait for.
     owed: BTreeSet<SeatId>,
@@ -47,6 +60,7 @@ impl Courier {
             pause: RETRY.0,
             suspects: Vec::new(),
             ever_answered: false,
+            failed_writes: 0,
             flushes: Vec::new(),
             owed: BTreeSet::new(),
             whole: true,
@@ -95,8 +109,14 @@ impl Courier {
         let took = timing.received.since(sent);
         match result.and_then(|replies| vet(&round, replies, took)) {
             Ok(replies) => {
-                self.hub.health.answered(took < QUICK);
-                (self.test_at, self.pause, self.ever_answered) = (None, RETRY.0, true);
+                if round.has_news() {
+                    self.failed_writes = 0;
+                }
+                self.hub.health.answered(took < QUICK, self.is_relapsing());
+                (self.test_at, self.ever_answered) = (None, true);
+                if self.failed_writes < 2 {
+                    self.pause = RETRY.0;
+                }
                 self.suspects.clear();
                 round
                     .checkups
@@ -245,14 +265,14 @@ impl Courier {
 
     fn fail(&mut self, round: Round, cause: &StoreError, timing: Timing) {
         let timed_out = timing.received.since(timing.sent) >= IO_TIMEOUT.mul_f32(0.9);
+        if round.has_news() {
+            self.failed_writes = self.failed_writes.saturating_add(1);
+            self.whole &= self.flushes.is_empty();
+        }
         // Servers and proxies close idle connections, which is no outage if the next one works.
-        let is_outage = timed_out || !self.ever_answered || round.senders.is_empty();
+        let is_outage =
+            timed_out || !self.ever_answered || round.senders.is_empty() || self.failed_writes >= 2;
         if !round.senders.is_empty() {
-            self.whole &= self.flushes.is_empty()
-                || round
-                    .requests
-                    .iter()
-                    .all(|request| request.action == Action::Read);
             self.suspects = round
                 .requests
                 .into_iter()
@@ -264,9 +284,12 @@ impl Courier {
         }
         self.test_at = Some(timing.received);
         if is_outage {
-            self.hub
-                .health
-                .failed(cause, !self.ever_answered && !timed_out);
+            let news = match () {
+                () if self.is_relapsing() => News::None,
+                () if !self.ever_answered && !timed_out => News::Cause,
+                () => News::Outage,
+            };
+            self.hub.health.failed(cause, news);
             self.test_at = Some(timing.received.plus(self.pause));
             self.pause = (self.pause * 2).min(RETRY.1);
             round
@@ -275,6 +298,11 @@ impl Courier {
                 .for_each(|checkup| checkup.send(Err(cause.clone())));
             self.release_waiters();
         }
+    }
+
+    /// The store passes its tests, and then refuses the breakers' own writes again.
+    fn is_relapsing(&self) -> bool {
+        self.failed_writes > 2
     }
 
     fn release_waiters(&mut self) {

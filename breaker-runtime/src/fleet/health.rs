@@ -33,6 +33,16 @@ impl fmt::Display for StoreHealth {
     }
 }
 
+/// What a failure adds to the log.
+#[derive(Clone, Copy)]
+pub(super) enum News {
+    None,
+    /// No more than a warning that the store is slow has said.
+    Outage,
+    /// A cause that such a warning would not have named.
+    Cause,
+}
+
 pub(crate) struct Health {
     store: String,
     state: Mutex<StoreHealth>,
@@ -98,23 +108,26 @@ impl Health {
     }
 
     /// A round has succeeded. During an outage the only rounds are tests of the store.
-    pub(super) fn answered(&self, quickly: bool) {
+    pub(super) fn answered(&self, quickly: bool, in_silence: bool) {
         if self.is_down() {
             self.outages.fetch_add(1, Relaxed);
         }
         let before = self.change(StoreHealth::Up, |state| {
             quickly || *state != StoreHealth::Slow
         });
-        if matches!(before, Some(StoreHealth::Slow | StoreHealth::Down(_))) {
+        if !in_silence && matches!(before, Some(StoreHealth::Slow | StoreHealth::Down(_))) {
             log::info!("{} is back; its breakers rejoin their fleet", self.store);
         }
     }
 
-    /// `explains_more` says that the cause is news even after a warning that the store is slow.
-    pub(super) fn failed(&self, cause: &StoreError, explains_more: bool) {
-        let level = match self.change(StoreHealth::Down(cause.clone()), |_| true) {
-            Some(StoreHealth::Down(_)) => log::Level::Debug,
-            Some(StoreHealth::Slow) if !explains_more => log::Level::Debug,
+    pub(super) fn failed(&self, cause: &StoreError, news: News) {
+        let level = match (
+            self.change(StoreHealth::Down(cause.clone()), |_| true),
+            news,
+        ) {
+            (Some(StoreHealth::Down(_)), _)
+            | (Some(StoreHealth::Slow), News::Outage)
+            | (_, News::None) => log::Level::Debug,
             _ => log::Level::Warn,
         };
         log::log!(

@@ -21,8 +21,6 @@ mod roster;
 mod signal;
 mod threads;
 
-#[cfg(test)]
-pub(crate) use {courier::{Courier, Round}, id::Prefix};
 pub use health::StoreHealth;
 pub(crate) use hub::Hub;
 pub(crate) use link::{Answer, Notice};
@@ -33,3 +31,8 @@ pub(crate) use pool::{Fleet, check_stores};
 pub(crate) use replica::{Decision, Replica};
 pub(crate) use signal::Signal;
 pub(crate) use threads::on_store_thread;
+#[cfg(test)]
+pub(crate) use {
+    courier::{Courier, Round},
+    id::Prefix,
+};

@@ -12,7 +12,12 @@ pub(super) const TICK: Duration = Duration::from_millis(80);
 /// The least time between two batches of one breaker, which caps them below 200 a second.
 pub(super) const GAP: Duration = Duration::from_millis(6);
 
-/// A breaker in use reads its entry this often, in case a push or the entry itself was lost.
+/// A closed breaker in use renews a view this old at the next tick, so it knows of every failure
+/// from 250 ms ago and trips on the very call that completes the count. Keys are too many for that,
+/// and trip one round trip later.
+pub(super) const GLANCE: Duration = Duration::from_millis(120);
+
+/// Any other in use reads its entry this often, in case a push or the entry itself was lost.
 pub(super) const POLL: Duration = Duration::from_millis(700);
 
 /// A breaker without calls for this long causes no more requests.

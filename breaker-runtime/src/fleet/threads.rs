@@ -7,6 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::courier::Courier;
+use super::health::News;
 use super::pace::RETRY;
 use super::{Hub, StoreHealth};
 use crate::store::{Connection, Store, StoreError};
@@ -31,7 +32,7 @@ pub(super) fn start(hub: &Arc<Hub>, store: &Arc<dyn Store>) {
     if let Err(cause) = spawn("breaker-send", send) {
         hub.health.failed(
             &StoreError::new(format_args!("cannot start a thread: {cause}")),
-            true,
+            News::Cause,
         );
     } else if let Err(cause) = spawn("breaker-listen", listen) {
         log::warn!(

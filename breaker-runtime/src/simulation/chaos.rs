@@ -18,8 +18,15 @@ const BREAK: Duration = ms(1_000);
 /// Many seeds for small fleets, and fewer as they grow.
 fn runs() -> impl Iterator<Item = (usize, u64)> {
     let seeds: u64 = std::env::var("BREAKER_SIM_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    let sizes = [(2, seeds), (5, seeds), (30, seeds.div_ceil(4)), (1_000, seeds.div_ceil(100))];
-    sizes.into_iter().flat_map(|(nodes, seeds)| (0..seeds).map(move |seed| (nodes, seed)))
+    let sizes = [
+        (2, seeds),
+        (5, seeds),
+        (30, seeds.div_ceil(4)),
+        (1_000, seeds.div_ceil(100)),
+    ];
+    sizes
+        .into_iter()
+        .flat_map(|(nodes, seeds)| (0..seeds).map(move |seed| (nodes, seed)))
 }
 
 struct Call {
@@ -53,7 +60,15 @@ impl Run {
         }
         world.run(ms(20));
         let label = format!("{nodes} processes, seed {seed}");
-        Self { world, options, label, waiting: Vec::new(), running: Vec::new(), admitted: 0, failed: 0 }
+        Self {
+            world,
+            options,
+            label,
+            waiting: Vec::new(),
+            running: Vec::new(),
+            admitted: 0,
+            failed: 0,
+        }
     }
 
     /// Traffic for `span`, of which `failing` fails, with a fault at `faults` of the steps.
@@ -67,7 +82,9 @@ impl Run {
                 let node = self.world.rng.usize(..nodes);
                 match self.world.breaker(node).begin() {
                     Ok(admitted) => self.start(node, admitted, false),
-                    Err(waiting) => self.waiting.push((node, self.world.now() + PATIENCE, waiting)),
+                    Err(waiting) => self
+                        .waiting
+                        .push((node, self.world.now() + PATIENCE, waiting)),
                 }
                 self.world.pump(node);
             }
@@ -82,8 +99,12 @@ impl Run {
     fn step(&mut self, failing: f64) {
         self.world.run_pumped(STEP);
         let now = self.world.now();
-        let ended: Vec<_> =
-            self.waiting.extract_if(.., |(_, deadline, waiting)| waiting.is_answered() || now >= *deadline).collect();
+        let ended: Vec<_> = self
+            .waiting
+            .extract_if(.., |(_, deadline, waiting)| {
+                waiting.is_answered() || now >= *deadline
+            })
+            .collect();
         for (node, _, waiting) in ended {
             let answered = waiting.is_answered() && self.world.health(node) == StoreHealth::Up;
             self.start(node, waiting.end(), answered);
@@ -93,7 +114,16 @@ impl Run {
         for call in self.running.extract_if(.., |call| call.ends <= now) {
             let fails = self.world.rng.f64() < failing;
             self.failed += i64::from(fails);
-            call.ticket.run(|()| if fails { Outcome::Failure } else { Outcome::Success }, || ());
+            call.ticket.run(
+                |()| {
+                    if fails {
+                        Outcome::Failure
+                    } else {
+                        Outcome::Success
+                    }
+                },
+                || (),
+            );
             self.world.pump(call.node);
         }
     }
@@ -101,25 +131,49 @@ impl Run {
     fn start(&mut self, node: usize, admitted: Admitted, answered: bool) {
         let Ok(ticket) = admitted else { return };
         let is_connected = self.world.health(node) == StoreHealth::Up;
-        assert!(answered || !is_connected || !ticket.is_probe(), "a probe without a lease: {}", self.label);
-        let leased_in = (answered && ticket.is_probe()).then(|| self.world.breaker(node).generation());
+        assert!(
+            answered || !is_connected || !ticket.is_probe(),
+            "a probe without a lease: {}",
+            self.label
+        );
+        let leased_in =
+            (answered && ticket.is_probe()).then(|| self.world.breaker(node).generation());
         let began = self.world.now();
         let ends = began + ms(self.world.rng.u64(..60));
-        self.running.push(Call { node, ticket, began, ends, leased_in });
+        self.running.push(Call {
+            node,
+            ticket,
+            began,
+            ends,
+            leased_in,
+        });
         self.admitted += 1;
     }
 
     fn check_probe_limit(&self) {
         let mut probes = BTreeMap::<Generation, u32>::new();
-        let leased = self.running.iter().filter(|call| self.world.now() < call.began + BREAK - PATIENCE);
-        leased.filter_map(|call| call.leased_in).for_each(|generation| *probes.entry(generation).or_default() += 1);
-        assert!(probes.values().all(|&probes| probes <= self.options.probes.unwrap_or(1)), "{}", self.label);
+        let leased = self
+            .running
+            .iter()
+            .filter(|call| self.world.now() < call.began + BREAK - PATIENCE);
+        leased
+            .filter_map(|call| call.leased_in)
+            .for_each(|generation| *probes.entry(generation).or_default() += 1);
+        assert!(
+            probes
+                .values()
+                .all(|&probes| probes <= self.options.probes.unwrap_or(1)),
+            "{}",
+            self.label
+        );
     }
 
     fn fault(&mut self) {
         let rng = &mut self.world.rng;
         let (node, kind) = (rng.usize(..self.world.nodes.len()), rng.u8(..12));
-        let line = rng.choice([Line::Refused, Line::Cut, Line::Deaf, Line::ReadOnly]).unwrap();
+        let line = rng
+            .choice([Line::Refused, Line::Cut, Line::Deaf, Line::ReadOnly])
+            .unwrap();
         match kind {
             0 => self.world.wipe(),
             1 => self.world.set_lines(line),
@@ -147,8 +201,12 @@ impl Run {
     }
 
     fn assert_converged(&self) -> State {
-        let mut views: Vec<_> =
-            self.world.nodes.iter().map(|node| (node.breaker.generation(), node.breaker.state())).collect();
+        let mut views: Vec<_> = self
+            .world
+            .nodes
+            .iter()
+            .map(|node| (node.breaker.generation(), node.breaker.state()))
+            .collect();
         views.dedup();
         assert_eq!(views.len(), 1, "{}: {views:?}", self.label);
         views[0].1
@@ -156,8 +214,19 @@ impl Run {
 }
 
 fn policy(seed: u64) -> Options {
-    let policy = [IN_A_ROW, BY_RATE, Options { window: Some(ms(3_000)), ..IN_A_ROW }][seed as usize % 3];
-    Options { timeout: Some(BREAK), probes: Some([1, 3][seed as usize / 3 % 2]), ..policy }
+    let policy = [
+        IN_A_ROW,
+        BY_RATE,
+        Options {
+            window: Some(ms(3_000)),
+            ..IN_A_ROW
+        },
+    ][seed as usize % 3];
+    Options {
+        timeout: Some(BREAK),
+        probes: Some([1, 3][seed as usize / 3 % 2]),
+        ..policy
+    }
 }
 
 #[test]
@@ -186,19 +255,33 @@ fn a_dead_dependency_gets_only_the_probes() {
         run.admitted = 0;
         run.traffic(3 * BREAK, 1.0, 0.0);
         let probes = i64::from(run.options.probes.unwrap());
-        assert!((2..=4 * probes).contains(&run.admitted), "{}: {} calls", run.label, run.admitted);
+        assert!(
+            (2..=4 * probes).contains(&run.admitted),
+            "{}: {} calls",
+            run.label,
+            run.admitted
+        );
     }
 }
 
 #[test]
 fn no_outcome_counts_twice_and_without_faults_none_is_lost() {
-    let never_trips = Options { window: Some(ms(3_600_000)), threshold: Some(u32::MAX), ..IN_A_ROW };
+    let never_trips = Options {
+        window: Some(ms(3_600_000)),
+        threshold: Some(u32::MAX),
+        ..IN_A_ROW
+    };
     for (nodes, seed) in runs() {
         let mut run = Run::new(nodes, never_trips, seed);
         run.traffic(ms(500), 0.3, 0.0);
         run.quiet(ms(250), 0.3);
         let stored = (run.world.stored('s'), run.world.stored('f'));
-        assert_eq!(stored, (run.admitted - run.failed, run.failed), "{}", run.label);
+        assert_eq!(
+            stored,
+            (run.admitted - run.failed, run.failed),
+            "{}",
+            run.label
+        );
 
         // Short rounds, so that outcomes lost in one fault cannot hide those doubled in another.
         for _ in 0..if nodes < 1_000 { 20 } else { 2 } {
@@ -209,7 +292,11 @@ fn no_outcome_counts_twice_and_without_faults_none_is_lost() {
             run.traffic(ms(50), 1.0, 0.2);
             run.heal();
             run.quiet(ms(1_500), 1.0);
-            assert!(run.world.stored('f') - before.0 <= run.failed - before.1, "{}", run.label);
+            assert!(
+                run.world.stored('f') - before.0 <= run.failed - before.1,
+                "{}",
+                run.label
+            );
         }
     }
 }

@@ -34,6 +34,8 @@ pub enum Line {
     Deaf,
     /// Those that write fail at once.
     ReadOnly,
+    /// The same, but for the write that tests the store.
+    Picky,
 }
 
 pub struct Node {
@@ -52,10 +54,15 @@ pub struct Node {
 
 impl Node {
     pub fn start(options: Options, time: &ManualClock, rng: &mut fastrand::Rng) -> Self {
-        let clock = Clock::of(Uptime(time.clone(), Duration::from_micros(rng.u64(..1 << 40))));
+        let clock = Clock::of(Uptime(
+            time.clone(),
+            Duration::from_micros(rng.u64(..1 << 40)),
+        ));
         let hub = Arc::new(Hub::new("the table".into(), Prefix::unchecked(""), clock));
         hub.set_pushing(true);
-        let fleet = Arc::new(Fleet { hub: Arc::clone(&hub) });
+        let fleet = Arc::new(Fleet {
+            hub: Arc::clone(&hub),
+        });
         let breaker = breaker(NAME, options, &fleet, rng.u64(..));
         let events = Arc::new(Mutex::new(Vec::new()));
         let log = Arc::clone(&events);
@@ -81,5 +88,10 @@ impl Node {
 
 pub fn breaker(name: &str, options: Options, fleet: &Arc<Fleet>, seed: u64) -> Breaker {
     let blueprint = Blueprint::new(name.into(), options.validate().unwrap());
-    Breaker::new(Blueprint { clock: fleet.hub.clock.clone(), fleet: Some(Arc::clone(fleet)), seed, ..blueprint })
+    Breaker::new(Blueprint {
+        clock: fleet.hub.clock.clone(),
+        fleet: Some(Arc::clone(fleet)),
+        seed,
+        ..blueprint
+    })
 }

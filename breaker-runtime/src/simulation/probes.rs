@@ -7,7 +7,13 @@ use crate::core::{Options, Origin, Outcome, Reason};
 use crate::fleet::StoreHealth;
 
 fn past_its_break(nodes: usize, probes: u32) -> World {
-    let mut world = World::new(nodes, Options { probes: Some(probes), ..IN_A_ROW });
+    let mut world = World::new(
+        nodes,
+        Options {
+            probes: Some(probes),
+            ..IN_A_ROW
+        },
+    );
     world.fail(0, 5);
     world.run(ms(5_010));
     world
@@ -17,7 +23,9 @@ fn past_its_break(nodes: usize, probes: u32) -> World {
 fn processes_that_all_ask_at_once_get_exactly_the_probes_there_are() {
     for probes in [1, 3, 7] {
         let mut world = past_its_break(8, probes);
-        let asking: Vec<_> = (0..16).map(|call| world.breaker(call % 8).begin()).collect();
+        let asking: Vec<_> = (0..16)
+            .map(|call| world.breaker(call % 8).begin())
+            .collect();
         world.run(ms(50));
         let answers = asking.into_iter().map(|begun| {
             begun.unwrap_or_else(|waiting| {
@@ -29,7 +37,9 @@ fn processes_that_all_ask_at_once_get_exactly_the_probes_there_are() {
         assert_eq!(running.len(), probes as usize);
 
         let last = running.pop().unwrap();
-        running.into_iter().for_each(|probe| probe.run(|()| Outcome::Success, || ()));
+        running
+            .into_iter()
+            .for_each(|probe| probe.run(|()| Outcome::Success, || ()));
         world.run(ms(50));
         assert_eq!(world.states(), [HalfOpen; 8]);
         assert!((0..8).all(|node| world.admit(node).is_err()));
@@ -51,7 +61,9 @@ fn successes_that_race_each_other_all_count() {
     let mut world = past_its_break(3, 3);
     let running: Vec<_> = (0..3).map(|node| world.admit(node).unwrap()).collect();
     world.run(ms(10));
-    running.into_iter().for_each(|probe| probe.run(|()| Outcome::Success, || ()));
+    running
+        .into_iter()
+        .for_each(|probe| probe.run(|()| Outcome::Success, || ()));
     world.run(ms(20));
     assert_eq!(world.states(), [Closed; 3]);
 }
@@ -63,9 +75,19 @@ fn a_failed_probe_reopens_the_fleet_and_others_see_each_change() {
     world.run(ms(10));
     probe.run(|()| Outcome::Failure, || ());
     world.run(ms(10));
-    let changes = [(Open, Reason::FailuresInARow), (HalfOpen, Reason::BreakEnded), (Open, Reason::ProbeFailed)];
-    assert_eq!(world.events(0), changes.map(|(state, reason)| (state, reason, Origin::Local)));
-    assert_eq!(world.events(1), changes.map(|(state, reason)| (state, reason, Origin::Fleet)));
+    let changes = [
+        (Open, Reason::FailuresInARow),
+        (HalfOpen, Reason::BreakEnded),
+        (Open, Reason::ProbeFailed),
+    ];
+    assert_eq!(
+        world.events(0),
+        changes.map(|(state, reason)| (state, reason, Origin::Local))
+    );
+    assert_eq!(
+        world.events(1),
+        changes.map(|(state, reason)| (state, reason, Origin::Fleet))
+    );
 }
 
 #[test]
@@ -79,7 +101,14 @@ fn a_process_that_missed_a_failed_probe_looks_at_the_new_deadline() {
 
 #[test]
 fn the_break_doubles_across_processes() {
-    let mut world = World::new(2, Options { timeout: Some(ms(1_000)), max_timeout: Some(ms(8_000)), ..IN_A_ROW });
+    let mut world = World::new(
+        2,
+        Options {
+            timeout: Some(ms(1_000)),
+            max_timeout: Some(ms(8_000)),
+            ..IN_A_ROW
+        },
+    );
     world.fail(0, 5);
     world.run(ms(1_010));
     world.fail(1, 1);

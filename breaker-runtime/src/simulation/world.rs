@@ -59,7 +59,8 @@ impl World {
     }
 
     pub fn join(&mut self, options: Options) -> usize {
-        self.nodes.push(Node::start(options, &self.time, &mut self.rng));
+        self.nodes
+            .push(Node::start(options, &self.time, &mut self.rng));
         self.nodes.len() - 1
     }
 
@@ -100,14 +101,19 @@ impl World {
                 Time::NEVER => return,
                 due if due > local => {
                     let wake = now + due.since(local);
-                    if node.wake_at.is_none_or(|booked| booked <= now || wake < booked) {
+                    if node
+                        .wake_at
+                        .is_none_or(|booked| booked <= now || wake < booked)
+                    {
                         node.wake_at = Some(wake);
                         self.book(due.since(local), index, Step::Wake);
                     }
                     return;
                 }
                 _ => {
-                    let Some(round) = node.courier.next_round() else { continue };
+                    let Some(round) = node.courier.next_round() else {
+                        continue;
+                    };
                     node.requests += round.requests.len();
                     node.in_flight = Some((round, local));
                     let delay = node.delay;
@@ -120,14 +126,17 @@ impl World {
 
     fn book(&mut self, after: Duration, node: usize, step: Step) {
         self.serial += 1;
-        self.agenda.insert((self.now() + after, self.serial), (node, step));
+        self.agenda
+            .insert((self.now() + after, self.serial), (node, step));
     }
 
     fn take(&mut self, index: usize, step: Step) {
         let node = &mut self.nodes[index];
         match step {
             Step::Wake => {}
-            Step::Push(id) if node.is_subscribed && node.line == Line::Fine => node.hub().announce(&id),
+            Step::Push(id) if node.is_subscribed && node.line == Line::Fine => {
+                node.hub().announce(&id)
+            }
             Step::Push(_) => {}
             Step::Reply(result) => {
                 let (round, sent) = node.in_flight.take().unwrap();
@@ -136,13 +145,24 @@ impl World {
             Step::Arrive => {
                 let (line, delay) = (node.line, node.delay);
                 let requests = node.in_flight.as_ref().unwrap().0.requests.clone();
-                let writes = requests.iter().any(|request| request.action != Action::Read);
+                let writes = requests
+                    .iter()
+                    .any(|request| request.action != Action::Read);
                 let (after, result) = match line {
                     Line::Refused => (delay, Err("refused")),
                     Line::ReadOnly if writes => (delay, Err("read-only")),
+                    Line::Picky if writes && !requests[0].id.ends_with("%health") => {
+                        (delay, Err("a trigger failed"))
+                    }
                     Line::Cut => (IO_TIMEOUT, Err("timed out")),
-                    Line::Deaf => (delay, Err::<Vec<Reply>, _>("reset").inspect_err(|_| drop(self.exchange(&requests)))),
-                    Line::Fine | Line::ReadOnly => (delay, Ok(self.exchange(&requests))),
+                    Line::Deaf => (
+                        delay,
+                        Err::<Vec<Reply>, _>("reset")
+                            .inspect_err(|_| drop(self.exchange(&requests))),
+                    ),
+                    Line::Fine | Line::ReadOnly | Line::Picky => {
+                        (delay, Ok(self.exchange(&requests)))
+                    }
                 };
                 self.book(after, index, Step::Reply(result.map_err(StoreError::new)));
             }
@@ -150,21 +170,31 @@ impl World {
     }
 
     pub fn exchange(&mut self, requests: &[Request]) -> Vec<Reply> {
-        let ids: std::collections::BTreeSet<_> = requests.iter().map(|request| &request.id).collect();
+        let ids: std::collections::BTreeSet<_> =
+            requests.iter().map(|request| &request.id).collect();
         assert_eq!(ids.len(), requests.len(), "a round holds an id twice");
         let now = self.store_epoch + ms(self.now().as_millis() as u64);
         let (mut replies, swapped) = self.table.exchange(requests, now);
-        if let Some(foreign) = requests.iter().position(|request| Some(&request.id) == self.foreign.as_ref()) {
+        if let Some(foreign) = requests
+            .iter()
+            .position(|request| Some(&request.id) == self.foreign.as_ref())
+        {
             replies[foreign] = Err(StoreError::new("wrong type"));
         }
         for id in swapped {
-            (0..self.nodes.len()).for_each(|node| self.book(self.nodes[node].delay, node, Step::Push(id.clone())));
+            (0..self.nodes.len())
+                .for_each(|node| self.book(self.nodes[node].delay, node, Step::Push(id.clone())));
         }
         replies
     }
 
     pub fn request(&mut self, id: &str, action: Action) -> Entry {
-        self.exchange(&[Request { id: id.into(), action }]).remove(0).unwrap()
+        self.exchange(&[Request {
+            id: id.into(),
+            action,
+        }])
+        .remove(0)
+        .unwrap()
     }
 
     pub fn entry(&mut self) -> Entry {
@@ -174,7 +204,12 @@ impl World {
     /// The sum of the entry's fields that start with `prefix` and name a bucket.
     pub fn stored(&mut self, prefix: char) -> i64 {
         let is_bucket = |field: &str| field.starts_with(prefix) && field.contains('_');
-        self.entry().counts.iter().filter(|(field, _)| is_bucket(field)).map(|(_, count)| count).sum()
+        self.entry()
+            .counts
+            .iter()
+            .filter(|(field, _)| is_bucket(field))
+            .map(|(_, count)| count)
+            .sum()
     }
 
     pub fn wipe(&mut self) {
@@ -211,13 +246,18 @@ impl World {
 
     /// Returns whether the call ran.
     pub fn call_on(&mut self, breaker: &Breaker, outcome: Outcome) -> bool {
-        self.admit_on(breaker).map(|ticket| ticket.run(|()| outcome, || ())).is_ok()
+        self.admit_on(breaker)
+            .map(|ticket| ticket.run(|()| outcome, || ()))
+            .is_ok()
     }
 
     #[track_caller]
     pub fn calls(&mut self, node: usize, outcome: Outcome, times: usize) {
         for call in 0..times {
-            assert!(self.call_on(&self.breaker(node), outcome), "call {call} of process {node} was rejected");
+            assert!(
+                self.call_on(&self.breaker(node), outcome),
+                "call {call} of process {node} was rejected"
+            );
         }
     }
 
@@ -233,7 +273,10 @@ impl World {
 
     /// A snapshot, unlike `state`, does not wake an idle breaker.
     pub fn states(&self) -> Vec<State> {
-        self.nodes.iter().map(|node| node.breaker.snapshot().state).collect()
+        self.nodes
+            .iter()
+            .map(|node| node.breaker.snapshot().state)
+            .collect()
     }
 
     pub fn health(&self, node: usize) -> StoreHealth {
@@ -241,6 +284,11 @@ impl World {
     }
 
     pub fn events(&self, node: usize) -> Vec<(State, Reason, Origin)> {
-        self.nodes[node].events.lock().iter().map(|event| (event.to(), event.reason(), event.origin())).collect()
+        self.nodes[node]
+            .events
+            .lock()
+            .iter()
+            .map(|event| (event.to(), event.reason(), event.origin()))
+            .collect()
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Aftermath, Attention, Base, Link};
 use crate::core::{Circuit, Generation, LeaseId, Machine, Phase, Time};
 use crate::fleet::fields::{self, BEGAN, RULES};
-use crate::fleet::pace::{self, HOLD, IDLE, KEEP, KEEP_KEY, POLL, RIPE, TICK};
+use crate::fleet::pace::{self, GAP, GLANCE, HOLD, IDLE, KEEP, KEEP_KEY, POLL, RIPE, TICK};
 use crate::fleet::record::Record;
 use crate::fleet::roster::Priority;
 use crate::store::{Action, Batch, Edit, Token};
@@ -200,8 +200,10 @@ impl Link {
         };
         if is_near_trip {
             Some(TICK / 4)
+        } else if self.is_key {
+            (!self.hub.health.is_pushing()).then_some(POLL)
         } else {
-            (!self.is_key || !self.hub.health.is_pushing()).then_some(POLL)
+            Some(GLANCE)
         }
     }
 
@@ -220,10 +222,12 @@ impl Link {
         if is_awaited {
             self.pending().contested_at = Some(now);
         }
+        let has_failures = self.has_batch() && self.unsent.counts(now).failures > 0;
         match self.verdict_due() {
             Some(due) if !self.has_batch() => self.schedule(Priority::Urgent, due),
             Some(_) => self.summon(),
             None if is_awaited || (!is_barred && self.has_news_of_state(machine)) => self.summon(),
+            None if has_failures && !is_barred => self.summon_at(self.last_request.plus(GAP)),
             None if self.attention == Attention::Asleep => {}
             None if self.is_idle(machine, now) && (is_barred || !self.has_batch()) => {
                 self.attention = Attention::Asleep;
