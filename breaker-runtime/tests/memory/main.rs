@@ -1,0 +1,15 @@
+//! Breakers in memory, through the public interface.
+
+mod building;
+mod concurrency;
+mod cost;
+mod errors;
+mod events;
+mod futures;
+mod keys;
+mod model;
+mod overrides;
+mod rules;
+#[cfg(feature = "test-util")]
+mod sandbox;
+mod support;
