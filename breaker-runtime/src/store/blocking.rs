@@ -1,4 +1,4 @@
-//! Runs an async driver on the calling thread, where a timeout can end any wait.
+//! Blocks on an async driver, so that a timeout can end any wait.
 
 use std::time::Duration;
 
@@ -16,15 +16,24 @@ pub(super) const QUIET: Duration = Duration::from_millis(500);
 /// How long a dropped driver may take to release what it holds on the server.
 const FAREWELL: Duration = Duration::from_millis(100);
 
-/// A driver's handle and a private runtime, whose tasks run only during [`run`](Self::run).
+/// A driver's handle and a private runtime.
 pub(super) struct Blocking<T>(Option<(T, Tasks)>);
 
 impl<T> Blocking<T> {
+    /// The driver's tasks run on the calling thread, and only during [`run`](Self::run).
     pub(super) fn open(
         limit: Duration,
         opening: impl Future<Output = Result<T, StoreError>>,
     ) -> Result<Self, StoreError> {
-        let runtime = Builder::new_current_thread().enable_all().build();
+        Self::open_on(&mut Builder::new_current_thread(), limit, opening)
+    }
+
+    pub(super) fn open_on(
+        runtime: &mut Builder,
+        limit: Duration,
+        opening: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<Self, StoreError> {
+        let runtime = runtime.thread_name("breaker-driver").enable_all().build();
         let tasks = Tasks(Some(runtime.map_err(StoreError::new)?));
         let handle = tasks.runtime().block_on(within(limit, opening))?;
         Ok(Self(Some((handle, tasks))))

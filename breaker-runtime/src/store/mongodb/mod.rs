@@ -13,6 +13,7 @@ use mongodb::bson::Document;
 use mongodb::error::{Error, ErrorKind};
 use mongodb::options::{ClientOptions, ConnectionString, HostInfo, WriteConcern};
 use mongodb::{Client, Collection};
+use tokio::runtime::Builder;
 
 use super::blocking::{Blocking, OPEN_TIMEOUT, within};
 use super::{Connection, IO_TIMEOUT, Store, StoreError, Subscription, address};
@@ -82,7 +83,6 @@ impl MongoStore {
         // Ends before the open does, because the driver's error says why it found no server.
         options.server_selection_timeout = Some(self.open_timeout - IO_TIMEOUT);
         options.min_pool_size = None;
-        options.max_idle_time.get_or_insert(Duration::from_secs(60));
         options.write_concern.get_or_insert(WriteConcern::nodes(1));
         options.app_name.get_or_insert_with(|| "breaker".to_owned());
         let database = options.default_database.clone();
@@ -100,7 +100,10 @@ impl Store for MongoStore {
 
     fn connect(&self) -> Result<Box<dyn Connection>, StoreError> {
         let opening = self.collection().and_then(Entries::open).map_err(explain);
-        Ok(Box::new(Blocking::open(self.open_timeout, opening)?))
+        // The driver's monitors have to run between rounds too, or they time out on a sound server.
+        let mut runtime = Builder::new_multi_thread();
+        let entries = Blocking::open_on(runtime.worker_threads(1), self.open_timeout, opening)?;
+        Ok(Box::new(entries))
     }
 
     fn subscribe(&self) -> Result<Option<Box<dyn Subscription>>, StoreError> {

@@ -136,3 +136,15 @@ fn a_private_authority_is_trusted_only_when_it_is_named() {
         );
     }
 }
+
+#[test]
+fn a_connection_outlasts_idle_spells_longer_than_its_monitors_wait() {
+    let server = Mongo::start();
+    let url = server.url() + "&heartbeatFrequencyMS=500&connectTimeoutMS=2000";
+    // Whether a neglected monitor sees its reply or its timeout first is a matter of chance.
+    let mut connections: Vec<_> = (0..8).map(|_| connect(&url)).collect();
+    thread::sleep(Duration::from_secs(3));
+    for (connection, total) in connections.iter_mut().zip(1..) {
+        assert_eq!(n(&run(connection, add(ID, KEEP))), total);
+    }
+}
