@@ -8,6 +8,8 @@ mod every_server;
 mod mongodb;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(all(feature = "redis", feature = "postgres", feature = "mongodb"))]
+mod together;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Barrier};
