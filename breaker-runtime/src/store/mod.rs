@@ -20,6 +20,8 @@ mod request;
 mod source;
 #[cfg(any(test, feature = "test-util", feature = "mongodb"))]
 pub(crate) mod step;
+#[cfg(any(feature = "redis-tls", feature = "postgres"))]
+mod tls;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -14,8 +14,8 @@ use crate::store::{IO_TIMEOUT, StoreError};
 pub(super) type Notifications = UnboundedReceiver<Result<Notification, StoreError>>;
 
 pub(super) async fn open(address: &Address) -> Result<(Client, Notifications), StoreError> {
-    let connecting = address.config.connect(address.tls.connector()?);
-    let (client, mut connection) = connecting.await.map_err(explain)?;
+    let tls = address.tls.connector().map_err(StoreError::new)?;
+    let (client, mut connection) = address.config.connect(tls).await.map_err(explain)?;
     // In any other, one id with a foreign letter would fail the whole round.
     if let Some(encoding) = connection.parameter("server_encoding")
         && !matches!(encoding, "UTF8" | "SQL_ASCII")

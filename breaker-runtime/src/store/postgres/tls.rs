@@ -1,19 +1,18 @@
 //! libpq's TLS options, on rustls.
 
-use std::fmt::Display;
+use std::io;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::store::StoreError;
+use crate::store::tls::{builder, finish, private_roots, system_roots};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -59,48 +58,33 @@ impl Tls {
     }
 
     /// Reads the files, so that each new connection sees renewed certificates.
-    pub(super) fn connector(&self) -> Result<MakeRustlsConnect, StoreError> {
-        #[allow(deprecated, reason = "the other provider needs far longer to build")]
-        let provider = crypto::ring::default_provider();
-        let verifier = Verifier {
+    pub(super) fn connector(&self) -> io::Result<MakeRustlsConnect> {
+        let builder = builder()?;
+        let verifier = Arc::new(Verifier {
             trust: self.trust()?,
-            algorithms: provider.signature_verification_algorithms,
-        };
-        let builder = ClientConfig::builder_with_provider(Arc::new(provider))
-            .with_safe_default_protocol_versions()
-            .map_err(StoreError::new)?
+            algorithms: builder.crypto_provider().signature_verification_algorithms,
+        });
+        let builder = builder
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier));
-        let mut config = match (&self.certificate, &self.key) {
-            (Some(certificate), Some(path)) => {
-                let key = PrivateKeyDer::from_pem_file(path).map_err(|e| unusable(path, e))?;
-                let config = builder.with_client_auth_cert(certificates(certificate)?, key);
-                config.map_err(|error| unusable(path, error))?
-            }
-            _ => builder.with_no_client_auth(),
-        };
+            .with_custom_certificate_verifier(verifier);
+        let mut config = finish(builder, self.certificate.as_ref().zip(self.key.as_ref()))?;
         // `sslnegotiation=direct` is refused without it.
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok(MakeRustlsConnect::new(config))
     }
 
-    fn trust(&self) -> Result<Trust, StoreError> {
-        let mut roots = RootCertStore::empty();
+    fn trust(&self) -> io::Result<Trust> {
         Ok(match (self.mode, self.roots.as_deref()) {
             (Some(Mode::Disable), _) => Trust::Anyone,
             // Anyone can get a certificate from a public CA, so there the name always counts.
             (_, Some("system")) | (Some(Mode::VerifyCa | Mode::VerifyFull), None) => {
-                roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-                Trust::IssuerAndName(roots)
+                Trust::IssuerAndName(system_roots("sslrootcert")?)
             }
             (_, None) => Trust::Anyone,
-            (mode, Some(path)) => {
-                roots.add_parsable_certificates(certificates(path)?);
-                match mode {
-                    Some(Mode::VerifyFull) => Trust::IssuerAndName(roots),
-                    _ => Trust::Issuer(roots),
-                }
+            (Some(Mode::VerifyFull), Some(path)) => {
+                Trust::IssuerAndName(private_roots(path.as_ref())?)
             }
+            (_, Some(path)) => Trust::Issuer(private_roots(path.as_ref())?),
         })
     }
 }
@@ -116,22 +100,11 @@ fn parse_mode(text: &str) -> Result<Mode, &'static str> {
     })
 }
 
-fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>, StoreError> {
-    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(found) if found.is_empty() => Err(unusable(path, "it holds no PEM certificate")),
-        found => found.map_err(|error| unusable(path, error)),
-    }
-}
-
-fn unusable(path: &str, error: impl Display) -> StoreError {
-    StoreError::new(format!("cannot use {path}: {error}"))
-}
-
 #[derive(Debug)]
 enum Trust {
     Anyone,
-    Issuer(RootCertStore),
-    IssuerAndName(RootCertStore),
+    Issuer(Arc<RootCertStore>),
+    IssuerAndName(Arc<RootCertStore>),
 }
 
 #[derive(Debug)]
