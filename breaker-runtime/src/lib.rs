@@ -36,6 +36,8 @@ pub use crate::breaker::{
 };
 pub use crate::clock::ManualClock;
 pub use crate::core::{BuildError, Counts, Origin, Outcome, Reason, Settings, State};
+#[doc(hidden)]
+pub use crate::fleet::admin as __admin;
 pub use crate::fleet::{StoreHealth, flush};
 
 /// What the attribute's expansion uses. It changes without notice.

@@ -141,7 +141,14 @@ impl Fields<'_> {
             .collect()
     }
 
-    fn streak(self) -> u32 {
+    /// What the windows hold, for a reader who does not know the settings.
+    pub fn in_any_window(self, now: StoreTime) -> Counts {
+        self.buckets()
+            .filter(|bucket| bucket.is_live(now))
+            .fold(Counts::default(), |sum, bucket| sum + bucket.counts)
+    }
+
+    pub fn streak(self) -> u32 {
         self.get(STREAK).unwrap_or(0).clamp(0, u32::MAX.into()) as u32
     }
 

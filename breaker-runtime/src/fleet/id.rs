@@ -2,6 +2,8 @@
 
 use std::env;
 
+use percent_encoding::percent_decode_str;
+
 use crate::core::limits::LONGEST_NAME;
 use crate::store::StoreError;
 use crate::text;
@@ -42,6 +44,16 @@ impl Prefix {
             text::segment(name),
             key.unwrap_or_default()
         )
+    }
+
+    /// The name and key that [`id`](Self::id) was given, if it made this id.
+    pub(super) fn parse<'a>(&self, id: &'a str) -> Option<(String, Option<&'a str>)> {
+        let rest = id.strip_prefix(&self.0)?;
+        let (name, key) = rest
+            .split_once(':')
+            .map_or((rest, None), |(name, key)| (name, Some(key)));
+        let name = percent_decode_str(name).decode_utf8().ok()?;
+        (self.id(&name, key) == id).then(|| (name.into_owned(), key))
     }
 
     /// The entry that is written to see whether the store takes writes. No name escapes to it.

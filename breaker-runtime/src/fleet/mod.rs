@@ -5,6 +5,7 @@
 //! [`Courier`] turns them into rounds of requests. None of these does I/O, which is left to two
 //! threads.
 
+pub mod admin;
 mod courier;
 mod fields;
 mod health;

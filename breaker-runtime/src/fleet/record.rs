@@ -112,6 +112,18 @@ impl Record {
     }
 }
 
+/// The serial of a generation that began at `since`, and follows one with serial `previous`.
+pub(super) fn next_serial(previous: StoreTime, since: Time, offset: Offset) -> StoreTime {
+    offset.to_store(since).max(previous + 1)
+}
+
+/// Whether a key's entry is from before its parent's last order. `since` is its circuit's, and
+/// `began` is when its counting began.
+pub(super) fn predates(since: Time, began: Option<Time>, ordered_at: Time) -> bool {
+    let last_written = began.map_or(since, |began| began.max(since));
+    last_written != Time::DAWN && last_written < ordered_at
+}
+
 impl Found {
     pub fn in_entry(entry: &Entry, offset: Offset, now: Time) -> Self {
         if entry.record.is_empty() {

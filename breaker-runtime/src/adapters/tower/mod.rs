@@ -22,16 +22,13 @@
 //! The breaker decides in `call`, so a service that is ready and idle holds no probe. A rejection
 //! is that call's result, and never an error of `poll_ready`, which would end the service.
 //!
-//! | Case | Behaviour |
-//! |---|---|
-//! | The breaker is closed | `poll_ready` is the inner service's. |
-//! | It is open or half-open | `poll_ready` does not wait for the inner service, so rejections do not queue behind calls that hang. A call that is admitted all the same waits for it inside its future. |
-//! | A call is rejected | What the inner service had reserved for it is released. |
-//! | A call has to wait for the store | Its future takes along the inner service that was made ready. |
-//! | The inner `poll_ready` fails | The error is passed on, and counts as nothing. |
+//! `poll_ready` is the inner service's while the breaker is closed. Otherwise it does not wait, so
+//! rejections do not queue behind calls that hang, and a call that is admitted all the same waits
+//! for the inner service inside its future.
 //!
-//! A reservation is released or taken along by leaving a clone in the inner service's place, so
-//! that service has to be `Clone`. A `Buffer` makes any service so.
+//! What the inner service has reserved is released when a call is rejected, and taken along when
+//! one has to wait. Both leave a clone in its place, so it has to be `Clone`. A `Buffer` makes any
+//! service so.
 
 mod future;
 mod layer;

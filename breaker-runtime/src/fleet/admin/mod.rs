@@ -1,0 +1,244 @@
+//! Reading and steering a store's breakers from outside their fleet. It is for `breakerctl` alone,
+//! and changes without notice.
+#![allow(missing_docs, reason = "it is hidden")]
+
+mod report;
+mod target;
+
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use self::report::Reading;
+pub use self::report::{Report, Standing};
+pub use self::target::{StoredKey, Target};
+use super::id::Prefix;
+use super::pace::{KEEP, KEEP_KEY, ROUND};
+use super::record::{self, Found, Record};
+pub use crate::core::limits;
+use crate::core::{Circuit, Force, Order, Phase, Time};
+use crate::store::{Action, Connection, Reply, Request, Store, StoreError, Swap};
+
+/// Only a change of state or a lease can beat an order, so losing this often means a faulty store.
+const MOST_SWAPS: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    /// With the time after which the force ends by itself.
+    Open(Option<Duration>),
+    Close(Option<Duration>),
+    Reset,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AdminError {
+    Store(StoreError),
+    UnknownName,
+    /// With the key's label.
+    UnknownKey(String),
+    AmbiguousKey(Vec<StoredKey>),
+    /// The entry is not ours to replace, and was left alone.
+    Unusable(StoreError),
+    /// The store failed once the order had been sent.
+    Unconfirmed(StoreError),
+    /// A parent's order stands, but its keys' old forces may still be stored.
+    KeysLeft(StoreError),
+    Contested,
+}
+
+impl From<StoreError> for AdminError {
+    fn from(cause: StoreError) -> Self {
+        Self::Store(cause)
+    }
+}
+
+/// One namespace of one store. After a [`StoreError`] it has to be dropped.
+pub struct Admin {
+    prefix: Prefix,
+    connection: Box<dyn Connection>,
+}
+
+impl Admin {
+    pub fn connect(store: &dyn Store, namespace: &str) -> Result<Self, StoreError> {
+        Ok(Self {
+            prefix: Prefix::new(namespace)?,
+            connection: store.connect()?,
+        })
+    }
+
+    /// Every breaker and key, or those with one name, in order.
+    pub fn survey(&mut self, name: Option<&str>) -> Result<Vec<Report>, StoreError> {
+        let targets = self.targets(name)?;
+        self.reports(targets)
+    }
+
+    /// The breaker or key, in this namespace, that an announced id belongs to.
+    pub fn announced(&self, id: &str) -> Option<Target> {
+        Target::of_id(&self.prefix, id)
+    }
+
+    pub fn report(&mut self, target: &Target) -> Result<Report, StoreError> {
+        let targets = BTreeSet::from([Target::breaker(&target.name), target.clone()]);
+        Ok(self.reports(targets)?.pop().expect("there is a target"))
+    }
+
+    /// The target with this name and whole key, whether or not the store has heard of it.
+    pub fn target(name: &str, key: Option<&str>) -> Target {
+        Target {
+            key: key.map(StoredKey::of),
+            ..Target::breaker(name)
+        }
+    }
+
+    /// A target that the store knows. `key` may be whole, or as a listing shows it.
+    pub fn find(&mut self, name: &str, key: Option<&str>) -> Result<Target, AdminError> {
+        // A read is quick, whereas a listing may have to go through all that the server holds.
+        let exact = Self::target(name, key);
+        if Reading::of(self.send(&exact, Action::Read)?).map_or(true, |it| it.exists()) {
+            return Ok(exact);
+        }
+        let family = self.targets(Some(name))?;
+        if family.is_empty() {
+            return Err(AdminError::UnknownName);
+        }
+        let keys = family.into_iter().filter_map(|target| target.key);
+        let key = key.map(|key| StoredKey::pick(key, keys.collect()));
+        Ok(Target {
+            key: key.transpose()?,
+            ..exact
+        })
+    }
+
+    pub fn order(&mut self, target: &Target, command: Command) -> Result<(), AdminError> {
+        let mut reply = self.send(target, Action::Read)?;
+        for _ in 0..MOST_SWAPS {
+            let reading = Reading::of(reply).map_err(AdminError::Unusable)?;
+            let swap = command.swap(target, &reading);
+            let version = swap.version;
+            reply = (self.send(target, Action::Swap(swap))).map_err(AdminError::Unconfirmed)?;
+            if reply.as_ref().is_ok_and(|entry| entry.version == version) {
+                return match (&target.key, Reading::of(reply)) {
+                    (None, Ok(parent)) => self
+                        .release_keys(&target.name, parent.circuit())
+                        .map_err(AdminError::KeysLeft),
+                    _ => Ok(()),
+                };
+            }
+        }
+        Err(AdminError::Contested)
+    }
+
+    /// A key's force that no process holds is stored for ever, and would come back to life when
+    /// the order that voided it expires. A key that changes meanwhile needs no second try.
+    fn release_keys(&mut self, name: &str, parent: &Circuit) -> Result<(), StoreError> {
+        let targets = self.targets(Some(name))?;
+        let readings = self.read(&targets)?;
+        let mut resets = Vec::new();
+        for (target, reading) in targets.iter().zip(readings) {
+            if let Ok(key) = reading
+                && matches!(key.circuit().phase, Phase::Forced(_))
+                && key.is_void_under(parent)
+            {
+                let reset = Command::Reset.swap(target, &key);
+                resets.push(self.request(target, Action::Swap(reset)));
+            }
+        }
+        self.exchange(&resets).map(drop)
+    }
+
+    /// A breaker whose calls all go through keys has no entry, and is here all the same.
+    fn targets(&mut self, name: Option<&str>) -> Result<BTreeSet<Target>, StoreError> {
+        let start = self.prefix.id(name.unwrap_or_default(), None);
+        let ids = self.connection.list(&start)?;
+        let targets = (ids.iter().filter_map(|id| self.announced(id)))
+            .filter(|target| name.is_none_or(|name| name == target.name));
+        Ok(targets
+            .flat_map(|target| [Target::breaker(&target.name), target])
+            .collect())
+    }
+
+    /// `targets` holds the parent of each key in it.
+    fn reports(&mut self, targets: BTreeSet<Target>) -> Result<Vec<Report>, StoreError> {
+        let readings = self.read(&targets)?;
+        let mut parent = Circuit::PRISTINE;
+        let report = |(target, reading): (Target, Result<Reading, StoreError>)| {
+            let is_parent = target.key.is_none();
+            if is_parent {
+                parent = Circuit::PRISTINE;
+            }
+            let standing = reading.and_then(|reading| {
+                let standing = reading.standing(&parent);
+                if is_parent {
+                    parent = reading.circuit().clone();
+                }
+                standing
+            });
+            Report { target, standing }
+        };
+        Ok(targets.into_iter().zip(readings).map(report).collect())
+    }
+
+    fn read(
+        &mut self,
+        targets: &BTreeSet<Target>,
+    ) -> Result<Vec<Result<Reading, StoreError>>, StoreError> {
+        let reads: Vec<_> = (targets.iter())
+            .map(|target| self.request(target, Action::Read))
+            .collect();
+        Ok(self
+            .exchange(&reads)?
+            .into_iter()
+            .map(Reading::of)
+            .collect())
+    }
+
+    fn send(&mut self, target: &Target, action: Action) -> Result<Reply, StoreError> {
+        Ok(self.exchange(&[self.request(target, action)])?.remove(0))
+    }
+
+    fn request(&self, target: &Target, action: Action) -> Request {
+        let id = target.id(&self.prefix);
+        Request { id, action }
+    }
+
+    fn exchange(&mut self, requests: &[Request]) -> Result<Vec<Reply>, StoreError> {
+        let mut replies = Vec::with_capacity(requests.len());
+        for round in requests.chunks(ROUND) {
+            replies.extend(self.connection.exchange(round)?);
+        }
+        Ok(replies)
+    }
+}
+
+impl Command {
+    fn order(self, now: Time) -> Order {
+        let force = |open, span: Option<Duration>| {
+            let until = span.map_or(Time::NEVER, |span| now.plus(span));
+            Order::Force(Force { open, until })
+        };
+        match self {
+            Self::Open(span) => force(true, span),
+            Self::Close(span) => force(false, span),
+            Self::Reset => Order::Reset,
+        }
+    }
+
+    fn swap(self, target: &Target, old: &Reading) -> Swap {
+        let (mut circuit, mut rng) = (old.circuit().clone(), Rng::with_seed(seed()));
+        circuit.obey(self.order(old.now), old.now, &mut rng);
+        let previous = match &old.found {
+            Found::Record(record) => record.serial,
+            _ => 0,
+        };
+        let serial = record::next_serial(previous, old.now, old.offset);
+        let idle = if target.key.is_some() { KEEP_KEY } else { KEEP };
+        let version = Circuit::fresh_token(&mut rng);
+        Record { circuit, serial }.swap(old.entry.version, version, idle, old.offset, old.now)
+    }
+}
+
+fn seed() -> u64 {
+    RandomState::new().hash_one(())
+}
