@@ -124,7 +124,8 @@ fn generations(trial: &mut Trial) -> Verdict {
 }
 
 fn crossing_rounds(trial: &mut Trial) -> Verdict {
-    const ENTRIES: usize = 40;
+    // Enough for rounds to overlap, and few enough for a loaded server to answer in time.
+    const ENTRIES: usize = 80;
     let rounds: Vec<Vec<_>> = race(&mut racers(trial)?, |racer, number| {
         let mut names = Vec::from_iter(0..ENTRIES);
         let is_reversed = number % 2 == 1;
@@ -138,7 +139,7 @@ fn crossing_rounds(trial: &mut Trial) -> Verdict {
             }
             Ok(replies)
         };
-        (0..5).map(round).collect()
+        (0..12).map(round).collect()
     })?;
     (0..ENTRIES).try_for_each(|n| each_total_once(rounds.iter().flatten().map(|round| &round[n])))
 }
