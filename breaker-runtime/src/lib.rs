@@ -16,7 +16,9 @@ mod core;
 mod sync;
 mod text;
 
-#[cfg(all(test, not(breaker_loom)))]
+#[cfg(all(test, breaker_loom))]
+mod model_check;
+#[cfg(test)]
 mod simulation;
 #[cfg(any(test, feature = "test-util"))]
 pub mod test_util;
