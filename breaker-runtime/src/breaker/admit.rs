@@ -49,6 +49,11 @@ impl Pass {
     }
 
     #[inline(always)]
+    pub fn is_probe(self) -> bool {
+        matches!(self.role(), Role::Probe(_))
+    }
+
+    #[inline(always)]
     pub fn role(self) -> Role {
         match self.bits as u32 {
             0 => Role::Call,

@@ -37,7 +37,7 @@ impl Cell {
             }
             Outcome::Ignored => {
                 self.lanes.bump(Counter::Ignored);
-                !matches!(pass.role(), Role::Probe(_))
+                !pass.is_probe()
             }
         };
         if !is_done {

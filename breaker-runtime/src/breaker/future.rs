@@ -128,11 +128,13 @@ where
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
         let this = self.project();
-        let (outcome, result) = ready!(this.ticket.inside(|| {
-            this.future
-                .poll(cx)
-                .map(|output| this.conclude.take().expect("polled after completion")(output))
-        }));
+        let inside = this.ticket.enter();
+        let Poll::Ready(output) = this.future.poll(cx) else {
+            inside.leave();
+            return Poll::Pending;
+        };
+        let (outcome, result) = this.conclude.take().expect("polled after completion")(output);
+        inside.leave();
         this.ticket.finish(outcome);
         Poll::Ready(result)
     }
@@ -193,8 +195,11 @@ impl<H: Deref<Target = Cell>> Ticket<H> {
 
     #[inline(always)]
     pub(crate) fn start<F, C>(mut self, make: impl FnOnce() -> F, conclude: C) -> Running<H, F, C> {
+        let inside = self.enter();
+        let future = make();
+        inside.leave();
         Running {
-            future: self.inside(make),
+            future,
             conclude: Some(conclude),
             ticket: self,
         }

@@ -17,22 +17,15 @@ fn probe(cell: &Cell, epoch: Epoch) -> Probe {
     (std::ptr::from_ref(cell).addr(), epoch)
 }
 
-/// Lasts while a probe's body runs or is polled.
-pub(super) struct Scope(());
-
-impl Scope {
-    #[cold]
-    pub fn enter(cell: &Cell, epoch: Epoch) -> Self {
-        let _ = PROBES.try_with(|probes| probes.borrow_mut().push(probe(cell, epoch)));
-        Self(())
-    }
+/// A probe's body starts to run or to be polled.
+#[cold]
+pub(super) fn enter(cell: &Cell, epoch: Epoch) {
+    let _ = PROBES.try_with(|probes| probes.borrow_mut().push(probe(cell, epoch)));
 }
 
-impl Drop for Scope {
-    #[cold]
-    fn drop(&mut self) {
-        let _ = PROBES.try_with(|probes| probes.borrow_mut().pop());
-    }
+#[cold]
+pub(super) fn leave() {
+    let _ = PROBES.try_with(|probes| probes.borrow_mut().pop());
 }
 
 pub(super) fn is_inside(cell: &Cell, epoch: Epoch) -> bool {

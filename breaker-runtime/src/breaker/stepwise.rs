@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::{Context, Waker};
 
-use super::admit::{Role, Wait};
+use super::admit::{Pass, Wait};
 use super::{Breaker, Cell, CircuitBreakerError, Ticket};
 use crate::core::Generation;
 
@@ -58,6 +58,6 @@ impl Waiting {
 impl Ticket<Arc<Cell>> {
     pub(crate) fn is_probe(&self) -> bool {
         self.pass
-            .is_some_and(|pass| matches!(pass.role(), Role::Probe(_)))
+            .is_some_and(Pass::is_probe)
     }
 }

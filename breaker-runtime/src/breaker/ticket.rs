@@ -3,7 +3,7 @@
 use std::mem;
 use std::ops::Deref;
 
-use super::admit::{Pass, Role};
+use super::admit::Pass;
 use super::{Cell, CircuitBreakerError, probing};
 use crate::core::Outcome;
 
@@ -36,29 +36,23 @@ impl<H: Deref<Target = Cell>> Ticket<H> {
     /// Runs the call and records its outcome.
     #[inline(always)]
     pub fn run<R>(mut self, classify: impl FnOnce(&R) -> Outcome, body: impl FnOnce() -> R) -> R {
-        let (outcome, result) = self.inside(|| {
-            let result = body();
-            (classify(&result), result)
-        });
+        let inside = self.enter();
+        // It stays in one place until it is returned: copying a result that was just written
+        // field by field stalls the processor for longer than all the rest takes.
+        let result = body();
+        let outcome = classify(&result);
+        inside.leave();
         self.finish(outcome);
         result
     }
 
-    /// Runs some of the user's code as a part of this call: a panic in it is a failure, and a call
-    /// that it makes during a probe belongs to that probe.
+    /// Begins a stretch of the user's code that is a part of this call.
     #[inline(always)]
-    pub(super) fn inside<R>(&mut self, part: impl FnOnce() -> R) -> R {
-        let Some(pass) = self.pass.take() else {
-            return part();
-        };
-        let on_panic = FailOnUnwind(&self.cell, pass);
-        let scope = matches!(pass.role(), Role::Probe(_))
-            .then(|| probing::Scope::enter(&self.cell, pass.epoch()));
-        let result = part();
-        drop(scope);
-        mem::forget(on_panic);
-        self.pass = Some(pass);
-        result
+    pub(super) fn enter(&mut self) -> Inside<'_> {
+        if let Some(pass) = self.pass.filter(|pass| pass.is_probe()) {
+            probing::enter(&self.cell, pass.epoch());
+        }
+        Inside { cell: &self.cell, pass: &mut self.pass }
     }
 
     #[inline(always)]
@@ -76,11 +70,37 @@ impl<H: Deref<Target = Cell>> Drop for Ticket<H> {
     }
 }
 
-struct FailOnUnwind<'a>(&'a Cell, Pass);
+/// While it lasts, a panic is the call's failure, and a call made during a probe belongs to that
+/// probe.
+pub(super) struct Inside<'a> {
+    cell: &'a Cell,
+    pass: &'a mut Option<Pass>,
+}
 
-impl Drop for FailOnUnwind<'_> {
+impl Inside<'_> {
+    #[inline(always)]
+    pub fn leave(self) {
+        if self.pass.is_some_and(Pass::is_probe) {
+            probing::leave();
+        }
+        mem::forget(self);
+    }
+}
+
+impl Drop for Inside<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.finish(self.1, Outcome::Failure);
+        if let Some(pass) = self.pass.take() {
+            unwind(self.cell, pass);
+        }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn unwind(cell: &Cell, pass: Pass) {
+    if pass.is_probe() {
+        probing::leave();
+    }
+    cell.finish(pass, Outcome::Failure);
 }
