@@ -50,7 +50,7 @@ pub enum Reason {
     ForceEnded,
     /// Someone reset the breaker.
     Reset,
-    /// The fleet's totals did not bear out this process's trip by rate.
+    /// The fleet's totals did not bear out this process's trip.
     Withdrawn,
     /// The process took over the store's state after the two had been apart.
     Rejoined,
@@ -68,7 +68,7 @@ impl fmt::Display for Reason {
             Self::Forced => "forced by hand",
             Self::ForceEnded => "the force ran out",
             Self::Reset => "reset by hand",
-            Self::Withdrawn => "the fleet's failure rate is within the limit",
+            Self::Withdrawn => "the fleet's counts do not bear out the trip",
             Self::Rejoined => "the store's state replaces this process's",
         })
     }

@@ -9,6 +9,12 @@ use crate::core::Time;
 /// exactly.
 pub(super) const TICK: Duration = Duration::from_millis(80);
 
+/// A view this old at a tick is from the tick before.
+pub(super) const EACH_TICK: Duration = Duration::from_millis(20);
+
+/// A streak that rests on an older view may have been ended by a success elsewhere.
+pub(super) const FRESH: Duration = Duration::from_millis(170);
+
 /// The least time between two batches of one breaker, which caps them below 200 a second.
 pub(super) const GAP: Duration = Duration::from_millis(6);
 

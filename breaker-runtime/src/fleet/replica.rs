@@ -6,7 +6,7 @@ use super::link::Link;
 use super::member::Orphan;
 use super::{Answer, Hub, Member, Signal, StoreHealth};
 use crate::core::{
-    Admission, Count, Decree, Epoch, LeaseId, Machine, Order, Outcome, Reason, Time,
+    Admission, Count, Decree, Epoch, LeaseId, Machine, Order, Outcome, Time,
 };
 
 /// What a call is to do next.
@@ -78,7 +78,7 @@ impl Replica {
             return;
         }
         if let Some((reason, link)) = self.machine.judge(now).zip(self.link.as_mut()) {
-            link.tripped(reason == Reason::FailureRate, now);
+            link.tripped(reason, now);
         }
     }
 

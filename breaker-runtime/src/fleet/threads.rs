@@ -79,9 +79,11 @@ fn listen(hub: &Arc<Hub>, store: &dyn Store) {
         };
         if hub.health.is_pushing() {
             hub.set_pushing(false);
+            (pause, refusals) = (RETRY.0, 0);
+        }
+        if refusals < 3 && hub.health.get() == StoreHealth::Up {
             // The sender may have nothing to send, and so not know that the store is gone.
             hub.checkup();
-            (pause, refusals) = (RETRY.0, 0);
         }
         thread::sleep(pause);
         let refused = hub.health.get() == StoreHealth::Up && hub.health.outages() == outages;

@@ -154,3 +154,28 @@ fn an_evicted_key_finds_its_counts_in_the_store_again() {
     }
     assert_eq!(world.nodes[0].hub().seats(), 2);
 }
+
+#[test]
+fn a_keys_streak_that_a_success_elsewhere_has_ended_does_not_open_the_fleet() {
+    for success_elsewhere in [true, false] {
+        let mut world = World::new(2, LONG_BREAK);
+        fail(&mut world, 0, "eu", 1);
+        world.run(ms(250));
+        let outcome = if success_elsewhere { Outcome::Success } else { Outcome::Ignored };
+        assert!(world.call_on(&world.breaker(1).key("eu"), outcome));
+        world.run(ms(250));
+        fail(&mut world, 0, "eu", 4);
+        assert_eq!([runs(&mut world, 0, "eu"), runs(&mut world, 1, "eu")], [success_elsewhere; 2]);
+        assert_eq!(world.events(1).is_empty(), success_elsewhere);
+    }
+}
+
+#[test]
+fn a_key_one_failure_from_a_trip_keeps_its_view_fresh() {
+    let mut world = World::new(2, LONG_BREAK);
+    fail(&mut world, 0, "eu", 4);
+    assert!(world.call_on(&world.breaker(1).key("eu"), Outcome::Success));
+    world.run(ms(250));
+    fail(&mut world, 0, "eu", 1);
+    assert_eq!(world.events(0), []);
+}

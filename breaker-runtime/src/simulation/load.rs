@@ -51,7 +51,7 @@ fn a_failure_reaches_the_store_within_ten_milliseconds() {
 #[test]
 fn quiet_keys_cause_no_requests_and_idle_breakers_none_at_all() {
     let mut world = World::new(1, IN_A_ROW);
-    (0..300).for_each(|key| assert!(world.call_on(&world.breaker(0).key(key), Outcome::Success)));
+    (0..300).for_each(|key| assert!(world.call_on(&world.breaker(0).key(key), [Outcome::Success, Outcome::Failure][key % 2])));
     world.run(ms(200));
     let before = world.nodes[0].requests;
     world.run(ms(5_000));

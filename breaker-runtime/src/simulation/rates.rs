@@ -145,3 +145,26 @@ fn a_process_one_failure_from_a_trip_keeps_its_view_fresh() {
     world.fail(0, 1);
     assert_eq!(world.events(0), []);
 }
+
+#[test]
+fn without_push_a_sick_process_waits_for_the_others_to_hear_of_the_recovery() {
+    // A key polls slowly, and so does any breaker if this process alone has push.
+    for (is_key, first_unsubscribed) in [(true, 0), (false, 1)] {
+        let mut world = World::new(6, BY_RATE);
+        (first_unsubscribed..6).for_each(|node| world.unsubscribe(node));
+        let of = |node| if is_key { world.breaker(node).key("eu") } else { world.breaker(node) };
+        let breakers: Vec<_> = (0..6).map(of).collect();
+        for step in 0..400 {
+            if step == 100 {
+                assert!(breakers.iter().all(|breaker| breaker.state() == Open));
+                breakers[0].reset();
+            }
+            for (node, breaker) in breakers.iter().enumerate() {
+                let is_sick = node == 0 || step < 50;
+                world.call_on(breaker, if is_sick { Outcome::Failure } else { Outcome::Success });
+            }
+            world.run(ms(10));
+        }
+        assert_eq!(breakers[1].state(), Closed);
+    }
+}

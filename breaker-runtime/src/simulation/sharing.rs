@@ -117,9 +117,7 @@ fn without_push_a_change_arrives_within_a_second() {
     world.run(ms(1_000));
     assert_eq!(world.states(), [Open, Open]);
     world.breaker(0).reset();
-    world.run(ms(10));
-    assert_eq!(world.states(), [Closed, Open]);
-    world.run(ms(990));
+    world.run(ms(1_000));
     assert_eq!(world.states(), [Closed, Closed]);
 }
 

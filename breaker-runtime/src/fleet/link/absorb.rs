@@ -5,6 +5,7 @@ use super::{Aftermath, Answer, Attention, Base, Link, Notice, Sent};
 use crate::core::{Circuit, Machine, Origin, Outcome, Reason, Tally, Time};
 use crate::fleet::fields::{self, BEGAN, Fields, RULES};
 use crate::fleet::offset::Offset;
+use crate::fleet::pace::{POLL, TICK};
 use crate::fleet::record::Found;
 use crate::store::{Entry, Reply, StoreError};
 
@@ -144,10 +145,12 @@ impl Link {
         let is_counting = matches!(totals, Tally::InARow(_)) || !totals.is_empty();
         let newest = self.base.map_or((0, 0), |base| base.newest);
         let is_first = self.base.is_none();
+        let all_told = if self.hub.health.is_pushing() { Time::DAWN } else { view.circuit().since.plus(POLL + TICK) };
         self.base = Some(Base {
             version: view.entry.version,
             generation: view.entry.generation,
             offset: view.offset,
+            seen_at: view.now,
             void,
             newest: match &view.found {
                 Found::Record(record) if record.serial >= newest.1 => {
@@ -155,7 +158,7 @@ impl Link {
                 }
                 _ => newest,
             },
-            began: view.began().filter(|_| is_counting),
+            began: view.began().filter(|_| is_counting).map(|began| began.max(all_told)),
             has_our_rules: rules == Some(ours),
         });
         let expired = view.fields().expired(view.offset.to_store(view.now));
@@ -174,7 +177,7 @@ impl Link {
             totals.extend(&self.unsent, view.now);
             *machine.tally() = totals;
             if let Some(reason) = has_failures.then(|| machine.judge(view.now)).flatten() {
-                self.tripped(reason == Reason::FailureRate, view.now);
+                self.tripped(reason, view.now);
             }
         }
     }
@@ -223,9 +226,9 @@ impl Link {
         self.unsent = kept;
     }
 
-    /// Holds a trip by rate against the fleet's totals. Either it becomes news, or it is undone.
+    /// Holds a trip against the fleet's totals. Either it becomes news, or it is undone.
     fn pass_verdict(&mut self, machine: &mut Machine, view: &View) {
-        let Some(tripped_at) = self.pending().held.take() else {
+        let Some(tripped_at) = self.pending().held.take().map(|held| held.at) else {
             return;
         };
         let counts = view

@@ -3,7 +3,7 @@
 use super::Link;
 use super::absorb::View;
 use crate::core::{Circuit, Machine, Origin, Phase, Reason, Time};
-use crate::fleet::record::Found;
+use crate::fleet::record::{self, Found};
 
 enum Winner {
     /// The machine's. If that is not what the store has, it is news.
@@ -102,10 +102,7 @@ impl Link {
             Found::Record(record) => self.base.is_some_and(|base| record.serial < base.newest.1),
             _ => false,
         };
-        let last_written = view
-            .began()
-            .map_or(theirs.since, |began| began.max(theirs.since));
-        is_rolled_back || (last_written != Time::DAWN && last_written < machine.cleared_at())
+        is_rolled_back || record::predates(theirs.since, view.began(), machine.cleared_at())
     }
 
     fn has_order(&self) -> bool {

@@ -11,11 +11,11 @@ mod plan;
 use std::sync::{Arc, Weak};
 
 use super::offset::{Offset, StoreTime};
-use super::pace::{GAP, IDLE};
+use super::pace::{FRESH, GAP, IDLE};
 use super::roster::{Priority, SeatId};
 use super::{Hub, Member, Signal, StoreHealth};
 use crate::core::{
-    Admission, Count, Epoch, Generation, LeaseId, Machine, Outcome, Phase, Settings, Tally, Time,
+    Admission, Count, Epoch, Generation, LeaseId, Machine, Outcome, Phase, Reason, Settings, Tally, Time,
 };
 use crate::store::{StoreError, Token};
 
@@ -67,14 +67,22 @@ struct Base {
     version: Token,
     generation: Generation,
     offset: Offset,
+    seen_at: Time,
     /// Its record is worthless, and has to be replaced even if the machine has no news.
     void: bool,
     /// The generation and serial of the newest record ever seen, which outlast a wipe.
     newest: (Generation, StoreTime),
-    /// When the fleet's present counts began, if it has any.
+    /// From when on every process has been adding to the fleet's counts, if there are any.
     began: Option<Time>,
     /// The entry holds this process's hash of settings.
     has_our_rules: bool,
+}
+
+/// A trip that stays in this process until the fleet's counts have confirmed or withdrawn it.
+#[derive(Clone, Copy)]
+struct Held {
+    at: Time,
+    by_rate: bool,
 }
 
 /// What only a breaker in trouble has, kept apart because every key has a link.
@@ -83,8 +91,7 @@ struct Pending {
     waiters: Vec<Waiter>,
     /// Outcomes of this half-open period's probes that the record does not have yet.
     probes: Vec<(LeaseId, Outcome)>,
-    /// When it tripped by rate, until the fleet's totals have confirmed or withdrawn that.
-    held: Option<Time>,
+    held: Option<Held>,
     /// The machine has had an order that the record does not have yet.
     order: bool,
     /// Buckets for the next batch to delete.
@@ -232,9 +239,11 @@ impl Link {
         }
     }
 
-    pub fn tripped(&mut self, by_rate: bool, now: Time) {
-        if by_rate {
-            self.pending().held = Some(now);
+    pub fn tripped(&mut self, reason: Reason, at: Time) {
+        let by_rate = reason == Reason::FailureRate;
+        let is_fresh = self.base.is_some_and(|base| at.since(base.seen_at) <= FRESH);
+        if by_rate || (reason == Reason::FailuresInARow && !is_fresh) {
+            self.pending().held = Some(Held { at, by_rate });
         }
         self.summon();
     }
@@ -304,7 +313,7 @@ impl Link {
         self.pending.get_or_insert_default()
     }
 
-    fn held(&self) -> Option<Time> {
+    fn held(&self) -> Option<Held> {
         self.pending.as_ref()?.held
     }
 

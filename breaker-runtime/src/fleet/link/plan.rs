@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{Aftermath, Attention, Base, Link};
 use crate::core::{Circuit, Generation, LeaseId, Machine, Phase, Time};
 use crate::fleet::fields::{self, BEGAN, RULES};
-use crate::fleet::pace::{self, GAP, GLANCE, HOLD, IDLE, KEEP, KEEP_KEY, POLL, RIPE, TICK};
-use crate::fleet::record::Record;
+use crate::fleet::pace::{self, EACH_TICK, GAP, GLANCE, HOLD, IDLE, KEEP, KEEP_KEY, POLL, RIPE};
+use crate::fleet::record::{self, Record};
 use crate::fleet::roster::Priority;
 use crate::store::{Action, Batch, Edit, Token};
 
@@ -103,7 +103,7 @@ impl Link {
             .collect();
         let serial = match base.newest {
             (generation, serial) if generation == circuit.generation => serial,
-            (_, serial) => base.offset.to_store(circuit.since).max(serial + 1),
+            (_, serial) => record::next_serial(serial, circuit.since, base.offset),
         };
         let (record, version) = (
             Record { circuit, serial },
@@ -174,13 +174,9 @@ impl Link {
 
     /// From when on the fleet's totals can speak to a held trip.
     pub(super) fn verdict_due(&self) -> Option<Time> {
-        let ripe = self
-            .base
-            .and_then(|base| base.began)
-            .map_or(Time::DAWN, |began| began.plus(RIPE));
-        self.held()
-            .filter(|_| self.barred().is_none())
-            .map(|held| held.plus(HOLD).max(ripe))
+        let held = self.held().filter(|_| self.barred().is_none())?;
+        let ripe = self.base.and_then(|base| base.began).map_or(Time::DAWN, |began| began.plus(RIPE));
+        Some(if held.by_rate { held.at.plus(HOLD).max(ripe) } else { held.at })
     }
 
     /// How old the view may be at a tick before it is read again.
@@ -188,20 +184,22 @@ impl Link {
         if self.attention == Attention::Asleep || self.is_orphan || self.is_idle(machine, now) {
             return None;
         }
+        let is_pushed = self.hub.health.is_pushing();
         if !machine.is_counting() || self.barred().is_some() {
-            return Some(POLL);
+            // Whoever hears late of a recovery has no successes to set against a sick process.
+            return Some(if is_pushed || self.is_key { POLL } else { EACH_TICK });
         }
         // Failures that a success elsewhere has since made up for must not add to a trip here.
         let (failures, settings) = (machine.tally().counts(now).failures, machine.settings());
-        let is_near_trip = match (settings.window(), settings.failure_rate()) {
-            (None, _) => failures > 0,
-            (_, Some(_)) => failures > 0 && settings.reaches_threshold(failures + 1),
-            (_, None) => false,
+        let is_near_trip = settings.reaches_threshold(failures + 1);
+        let is_in_doubt = match (settings.window(), settings.failure_rate()) {
+            (None, _) => is_near_trip || !self.is_key,
+            (_, rate) => is_near_trip && rate.is_some(),
         };
-        if is_near_trip {
-            Some(TICK / 4)
+        if failures > 0 && is_in_doubt {
+            Some(EACH_TICK)
         } else if self.is_key {
-            (!self.hub.health.is_pushing()).then_some(POLL)
+            (!is_pushed).then_some(POLL)
         } else {
             Some(GLANCE)
         }
