@@ -1,4 +1,4 @@
-//! A circuit breaker.
+#![doc = include_str!("guide.md")]
 #![warn(missing_docs)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
