@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 
 /// Shows and steers the circuit breakers in a shared store
 #[derive(Parser)]
-#[command(name = "breakerctl", version)]
+#[command(name = "breakerctl", version, next_help_heading = "Common options")]
 pub struct Args {
     /// The store's URL, or its name (redis, postgres, mongodb) to take the URL from
     /// BREAKER_<NAME>_URL. By default, the store whose variable is set, or else Redis at
