@@ -92,8 +92,7 @@ impl RedisCluster {
             node
         });
         for (one, other) in [(0, 1), (0, 2), (1, 2)] {
-            let port = nodes[other].port().to_string();
-            nodes[one].run::<()>(&["CLUSTER", "MEET", "127.0.0.1", &port]);
+            nodes[one].meet(&nodes[other]);
         }
         nodes.iter().for_each(Redis::wait_for_cluster);
         Self { nodes }
@@ -102,6 +101,23 @@ impl RedisCluster {
     /// The address of the cluster.
     pub fn url(&self) -> String {
         format!("redis+cluster://:{PASSWORD}@{}", hosts(&self.nodes))
+    }
+
+    /// Starts a replica of `master`, and waits until it has caught up and all nodes know it.
+    pub fn add_replica(&self, master: &Redis) -> Redis {
+        let replica = Redis::with_config(&format!("cluster-enabled yes\nmasterauth {PASSWORD}"));
+        master.run::<()>(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]);
+        self.nodes.iter().for_each(|node| node.meet(&replica));
+        let id: String = master.run(&["CLUSTER", "MYID"]);
+        wait_for("the replica to know its master", || {
+            replica.try_run::<()>(&["CLUSTER", "REPLICATE", &id]).ok()
+        });
+        wait_until("the replica to catch up and be known", || {
+            let knows = |node: &Redis| node.run::<String>(&["CLUSTER", "NODES"]).contains("slave");
+            replica.info("replication", "master_link_status").as_deref() == Some("up")
+                && self.nodes.iter().all(knows)
+        });
+        replica
     }
 
     /// The place in `nodes` of the one that serves `key`.
@@ -190,6 +206,10 @@ impl Redis {
         let mut command = vec!["CLUSTER", "ADDSLOTS"];
         command.extend(slots.iter().map(String::as_str));
         self.run::<()>(&command);
+    }
+
+    fn meet(&self, other: &Self) {
+        self.run::<()>(&["CLUSTER", "MEET", "127.0.0.1", &other.port().to_string()]);
     }
 
     /// Waits until a cluster node serves requests.

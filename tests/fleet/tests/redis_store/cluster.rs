@@ -1,5 +1,5 @@
 use breaker_runtime::test_util::conformance;
-use test_servers::{RedisCluster, Server};
+use test_servers::{RedisCluster, Server, wait_until};
 
 use super::*;
 
@@ -72,6 +72,27 @@ fn each_request_counts_once_while_its_slot_moves() {
     let before = redirections();
     round();
     assert_eq!(redirections(), before, "the new owner is remembered");
+}
+
+#[test]
+fn a_replica_that_takes_over_is_followed() {
+    let mut cluster = RedisCluster::start();
+    let owner = cluster.owner(ID);
+    let replica = cluster.add_replica(&cluster.nodes[owner]);
+    let mut connection = connect(&cluster.url());
+    run(&mut connection, add(ID));
+
+    wait_until("the failover", || {
+        // Refused once it is the master.
+        let _ = replica.try_run::<()>(&["CLUSTER", "FAILOVER"]);
+        std::thread::sleep(Duration::from_secs(1));
+        cluster.nodes[owner].info("replication", "role").unwrap() == "slave"
+    });
+    assert_eq!(n(&run(&mut connection, add(ID))), 2);
+
+    cluster.nodes[owner].kill();
+    let mut connection = wait_for("the new layout", || store(&cluster.url()).connect().ok());
+    assert_eq!(n(&run(&mut connection, add(ID))), 3);
 }
 
 #[test]

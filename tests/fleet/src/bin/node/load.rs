@@ -10,6 +10,22 @@ pub fn call(breaker: &Breaker, outcome: Outcome) -> bool {
     permit.map(|permit| permit.record(outcome)).is_ok()
 }
 
+/// Calls the keys `k0`, `k1` and so on once each, and gives how many calls ran.
+pub fn call_keys(parent: &Breaker, keys: u64, outcome: Outcome, threads: u64) -> usize {
+    let share = |first| {
+        let keys = (first..keys).step_by(threads as usize);
+        keys.filter(|key| call(&parent.key(format!("k{key}")), outcome))
+            .count()
+    };
+    thread::scope(|scope| {
+        let callers = Vec::from_iter((0..threads).map(|first| scope.spawn(move || share(first))));
+        callers
+            .into_iter()
+            .map(|it| it.join().expect("no call panics"))
+            .sum()
+    })
+}
+
 #[derive(Default)]
 pub struct Tally {
     pub ran: u64,

@@ -45,14 +45,13 @@ fn main() {
                 let calls = (0..number(times)).map(|_| load::call(&breaker, Outcome::Success));
                 calls.filter(|ran| *ran).count().to_string()
             }
-            ["call-keys", count, outcome] => {
-                let call =
-                    |key| load::call(&parent.key(&format!("k{key}")), parse_outcome(outcome));
-                (0..number(count))
-                    .filter(|key| call(*key))
-                    .count()
-                    .to_string()
-            }
+            ["call-keys", count, outcome, threads] => load::call_keys(
+                &parent,
+                number(count),
+                parse_outcome(outcome),
+                number(threads),
+            )
+            .to_string(),
             ["load", pause, fail_every] => done(|| {
                 let pause = Duration::from_micros(number(pause));
                 load = Some(Load::start(breaker.clone(), pause, number(fail_every)));

@@ -64,7 +64,7 @@ pub fn frozen_before_the_first_call<S: Server>() {
 
     // Now that it is known to be down, not even a first call waits.
     let start = Instant::now();
-    assert_eq!(node.ask("call-keys 100 success"), "100");
+    assert_eq!(node.ask("call-keys 100 success 1"), "100");
     assert!(start.elapsed() < 10 * WAIT);
     server.thaw();
     assert_rejoin(&[&node]);

@@ -45,7 +45,7 @@ fn slow() {
     assert_works_alone(&one);
     one.complaint();
     let start = Instant::now();
-    assert_eq!(one.ask("call-keys 100 success"), "100");
+    assert_eq!(one.ask("call-keys 100 success 1"), "100");
     assert!(start.elapsed() < 10 * WAIT, "first calls no longer wait");
     sleep(REJOIN);
 

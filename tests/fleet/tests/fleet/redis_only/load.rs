@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use test_servers::{Redis, Server};
+use test_servers::{Redis, Server, wait_until};
 
 use super::ID;
 use crate::fleet::*;
@@ -78,7 +78,7 @@ fn idle_keys_cause_no_requests_and_catch_up_at_their_next_call() {
     let redis = Redis::start();
     let fleet = Fleet::on(&redis, LONG_BREAK);
     let idle = fleet.node();
-    assert_eq!(idle.ask("call-keys 100 failure"), "100");
+    assert_eq!(idle.ask("call-keys 100 failure 1"), "100");
     sleep(IDLE_AFTER + 2 * SPREAD);
     let before = requests(&redis);
     sleep(3 * SPREAD);
@@ -106,8 +106,9 @@ fn ten_thousand_keys_take_a_kibibyte_each_and_one_pair_of_threads() {
     };
     let node = Fleet::on(&redis, "threshold=1 window=1h timeout=1h").node();
     let before = used();
-    assert_eq!(node.ask("call-keys 10000 failure"), "10000");
-    test_servers::wait_until("all keys to be stored", || {
+    // A key's first call waits for a round, which many callers can share.
+    assert_eq!(node.ask("call-keys 10000 failure 50"), "10000");
+    wait_until("all keys to be stored", || {
         redis.run::<u64>(&["DBSIZE"]) >= 10_000
     });
     node.flush();
