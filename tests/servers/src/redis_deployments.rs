@@ -117,6 +117,7 @@ impl RedisCluster {
             replica.info("replication", "master_link_status").as_deref() == Some("up")
                 && self.nodes.iter().all(knows)
         });
+        replica.wait_for_cluster();
         replica
     }
 

@@ -55,3 +55,14 @@ fn a_wrong_name_or_sentinel_password_is_reported() {
     let wrong = url.replace(&format!("={PASSWORD}"), &format!("={WRONG_PASSWORD}"));
     assert_fails(store(&wrong).connect(), "WRONGPASS");
 }
+
+#[test]
+fn a_sentinel_user_needs_only_two_commands() {
+    let servers = RedisSentinel::start();
+    let user = "ACL SETUSER asker on >theirs +ping +sentinel|get-master-addr-by-name";
+    for sentinel in &servers.sentinels {
+        sentinel.run::<()>(&Vec::from_iter(user.split(' ')));
+    }
+    let login = "=theirs&sentinel_user=asker";
+    assert_works(&servers.url().replace(&format!("={PASSWORD}"), login));
+}

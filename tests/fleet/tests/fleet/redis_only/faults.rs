@@ -15,6 +15,13 @@ fn assert_trip_arrives(from: &Node, to: &Node) {
     });
 }
 
+/// The relay, the node behind it, and a node that is not.
+fn one_node_behind_a_relay(redis: &Redis) -> (Relay, Node, Node) {
+    let relay = Relay::to(redis.port());
+    let behind = Fleet::at::<Redis>(&relay.url(&redis.url()), LONG_BREAK).node();
+    (relay, behind, Fleet::on(redis, LONG_BREAK).node())
+}
+
 #[test]
 fn out_of_memory() {
     let redis = Redis::start();
@@ -129,9 +136,7 @@ fn a_trip_arrives_from_a_process_that_may_not_publish() {
 #[test]
 fn a_subscription_that_dies_silently_misses_nothing_and_is_replaced() {
     let redis = Redis::start();
-    let relay = Relay::to(redis.port());
-    let deaf = Fleet::at::<Redis>(&relay.url(&redis.url()), LONG_BREAK).node();
-    let other = Fleet::on(&redis, LONG_BREAK).node();
+    let (relay, deaf, other) = one_node_behind_a_relay(&redis);
     wait_until("both to subscribe", || subscribers(&redis) == 2);
     relay.silence_subscriptions();
     assert_trip_arrives(&other, &deaf);
@@ -145,9 +150,7 @@ fn a_subscription_that_dies_silently_misses_nothing_and_is_replaced() {
 #[test]
 fn a_process_that_was_cut_off_does_not_reopen_a_fleet_that_has_recovered() {
     let redis = Redis::start();
-    let relay = Relay::to(redis.port());
-    let cut_off = Fleet::at::<Redis>(&relay.url(&redis.url()), LONG_BREAK).node();
-    let other = Fleet::on(&redis, LONG_BREAK).node();
+    let (relay, cut_off, other) = one_node_behind_a_relay(&redis);
     relay.cut();
     cut_off.complaint();
     cut_off.fail(5);
@@ -166,9 +169,7 @@ fn a_process_that_was_cut_off_does_not_reopen_a_fleet_that_has_recovered() {
 #[test]
 fn a_process_that_was_cut_off_takes_the_break_that_it_missed() {
     let redis = Redis::start();
-    let relay = Relay::to(redis.port());
-    let cut_off = Fleet::at::<Redis>(&relay.url(&redis.url()), LONG_BREAK).node();
-    let other = Fleet::on(&redis, LONG_BREAK).node();
+    let (relay, cut_off, other) = one_node_behind_a_relay(&redis);
     relay.cut();
     other.fail(5);
     cut_off.complaint();
@@ -184,9 +185,7 @@ fn a_process_that_was_cut_off_takes_the_break_that_it_missed() {
 #[test]
 fn failures_whose_reply_was_lost_count_once() {
     let redis = Redis::start();
-    let relay = Relay::to(redis.port());
-    let unsure = Fleet::at::<Redis>(&relay.url(&redis.url()), LONG_BREAK).node();
-    let other = Fleet::on(&redis, LONG_BREAK).node();
+    let (relay, unsure, other) = one_node_behind_a_relay(&redis);
     relay.lose_replies();
     unsure.fail(4);
     unsure.complaint();

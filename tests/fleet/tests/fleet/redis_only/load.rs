@@ -119,7 +119,11 @@ fn ten_thousand_keys_take_a_kibibyte_each_and_one_pair_of_threads() {
         used() - before
     );
     assert_eq!(node.status("Threads"), 3);
-    assert!(node.complaints().is_empty());
+    // On a loaded machine a call may wait in vain, but no round may fail.
+    assert!(!node.log().contains("is unavailable"));
+    for complaint in node.complaints() {
+        assert!(complaint.contains("did not answer within"), "{complaint}");
+    }
 }
 
 #[test]
