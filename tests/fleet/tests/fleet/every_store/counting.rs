@@ -141,7 +141,8 @@ pub fn different_settings_share_counts_and_are_logged_once<S: Server>() {
 
     for node in [&old, &new] {
         node.order("reset");
-        settle(node);
+        node.flush();
+        sleep(SPREAD + SLACK);
         node.fail(1);
         assert_stay_closed(&[&old, &new]);
     }
