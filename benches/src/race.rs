@@ -52,7 +52,10 @@ impl Contender {
     /// Nanoseconds for each call of each thread. With more threads than cores, of each core.
     fn time(&self, traffic: Traffic, threads: u32, calls: u64) -> f64 {
         let barrier = Barrier::new(threads as usize);
+        let cores = core_affinity::get_core_ids().unwrap();
         let run = |thread| {
+            // Left alone, the scheduler runs short-lived threads one after the other on one core.
+            core_affinity::set_for_current(cores[thread as usize % cores.len()]);
             (self.run)(Share { calls: 10, traffic, thread });
             barrier.wait();
             let start = Instant::now();
@@ -64,8 +67,7 @@ impl Contender {
             running.into_iter().map(|thread| thread.join().unwrap_or_else(|_| panic!("{} went wrong", self.name))).collect()
         });
         let took = spans.iter().map(|span| span.1).max().unwrap() - spans.iter().map(|span| span.0).min().unwrap();
-        let cores = thread::available_parallelism().unwrap().get() as f64;
-        took.as_nanos() as f64 / calls as f64 / (f64::from(threads) / cores).max(1.0)
+        took.as_nanos() as f64 / calls as f64 / (f64::from(threads) / cores.len() as f64).max(1.0)
     }
 
     /// Makes calls until it is warm, and returns how many fill a round.
