@@ -36,7 +36,7 @@ impl Breaker {
     where
         E: From<CircuitBreakerError>,
     {
-        Ticket::admit(self.cell())?.run(classify, call)
+        Ticket::admit(self.cell())?.run(classify, || by_fields(call()))
     }
 
     /// Like [`call`](Self::call), for any error type. The outer `Err` is a rejection, so this is
@@ -146,5 +146,16 @@ impl Breaker {
     {
         let ticket = Admitting::new(self.cell()).await?;
         ticket.run_async_within(call_timeout, classify, call).await
+    }
+}
+
+/// Moves a result field by field. A callee writes it that way, and a processor stalls when it is
+/// then copied whole, for longer than all the rest of a call takes.
+#[inline(always)]
+#[allow(clippy::needless_match, reason = "the match is the point")]
+pub(crate) fn by_fields<T, E>(result: Result<T, E>) -> Result<T, E> {
+    match result {
+        Ok(value) => Ok(value),
+        Err(error) => Err(error),
     }
 }

@@ -4,6 +4,8 @@ use std::{fmt, io, iter};
 
 use smol_str::SmolStr;
 
+use super::Cell;
+use super::pass::Refusal;
 use crate::text::Shown;
 
 /// The breaker's own error: it rejected a call, or cut one off at its `call_timeout`.
@@ -18,17 +20,14 @@ pub struct CircuitBreakerError {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
-    Rejected { retry_after: Option<Duration> },
+    Rejected(Refusal),
     TimedOut,
 }
 
 impl CircuitBreakerError {
-    #[inline(always)]
-    pub(super) fn rejection(name: &SmolStr, retry_after: Option<Duration>) -> Self {
-        Self {
-            name: name.clone(),
-            kind: Kind::Rejected { retry_after },
-        }
+    #[inline(never)]
+    pub(super) fn rejection(cell: &Cell, refusal: Refusal) -> Self {
+        Self { name: cell.family.name.clone(), kind: Kind::Rejected(refusal) }
     }
 
     #[cfg(feature = "tokio")]
@@ -48,7 +47,7 @@ impl CircuitBreakerError {
     /// a timeout.
     pub fn retry_after(&self) -> Option<Duration> {
         match self.kind {
-            Kind::Rejected { retry_after } => retry_after,
+            Kind::Rejected(refusal) => refusal.retry_after(),
             Kind::TimedOut => None,
         }
     }
@@ -90,7 +89,7 @@ impl CircuitBreakerError {
 impl fmt::Display for CircuitBreakerError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = match self.kind {
-            Kind::Rejected { .. } => "The circuit is now open and is not allowing calls.",
+            Kind::Rejected(_) => "The circuit is now open and is not allowing calls.",
             Kind::TimedOut => "The call timed out.",
         };
         write!(f, "{}: {text}", Shown(&self.name))

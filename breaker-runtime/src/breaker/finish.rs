@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::Cell;
-use super::admit::{Pass, Role};
+use super::pass::{Pass, Role};
 use super::cell::Inner;
 use super::lanes::Counter;
 use super::word::Word;

@@ -8,7 +8,8 @@ use std::task::{Context, Poll, ready};
 use futures_timer::Delay;
 use pin_project_lite::pin_project;
 
-use super::admit::{Verdict, Wait};
+use super::admit::Wait;
+use super::pass::Verdict;
 use super::{Cell, CircuitBreakerError, Ticket};
 use crate::core::Outcome;
 use crate::fleet::PATIENCE;
@@ -43,30 +44,23 @@ impl<H: Deref<Target = Cell> + Unpin> Future for Admitting<H> {
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let cell = self.cell.take().expect("polled after completion");
-        if self.waiting.is_none()
-            && let Some(pass) = cell.admit_plainly()
-        {
-            return Poll::Ready(Ok(Ticket::new(cell, pass)));
+        if self.waiting.is_none() {
+            if let Some(pass) = cell.admit_plainly() {
+                return Poll::Ready(Ok(Ticket::new(cell, pass)));
+            }
+            if let Some(verdict) = cell.admit_unlocked() {
+                return Poll::Ready(Ticket::by(verdict, cell));
+            }
         }
-        match poll_otherwise(&cell, &mut self.waiting, cx) {
-            Poll::Ready(verdict) => Poll::Ready(verdict.map(|pass| Ticket::new(cell, pass))),
+        // The slot is lent from outside the future, which otherwise could not live in registers.
+        let mut waiting = self.waiting.take();
+        match poll_locked(&cell, &mut waiting, cx) {
+            Poll::Ready(verdict) => Poll::Ready(Ticket::by(verdict, cell)),
             Poll::Pending => {
-                self.cell = Some(cell);
+                *self = Self { cell: Some(cell), waiting };
                 Poll::Pending
             }
         }
-    }
-}
-
-#[inline(never)]
-fn poll_otherwise(
-    cell: &Cell,
-    slot: &mut Option<Box<Waiting>>,
-    cx: &mut Context<'_>,
-) -> Poll<Verdict> {
-    match slot.is_none().then(|| cell.admit_unlocked()).flatten() {
-        Some(verdict) => Poll::Ready(verdict),
-        None => poll_locked(cell, slot, cx),
     }
 }
 
@@ -89,18 +83,22 @@ fn poll_locked(
     if waiting.wait.signal.poll(cx).is_pending() {
         ready!(Pin::new(&mut waiting.patience).poll(cx));
     }
-    let verdict = cell.admit_after(&waiting.wait);
-    *slot = None;
-    Poll::Ready(verdict)
+    Poll::Ready(cell.admit_after(&waiting.wait))
 }
 
 impl<H: Deref<Target = Cell>> Drop for Admitting<H> {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some((cell, waiting)) = self.cell.as_ref().zip(self.waiting.as_ref()) {
-            cell.abandon(&waiting.wait);
+        if let Some((waiting, cell)) = self.waiting.take().zip(self.cell.as_ref()) {
+            abandon(cell, waiting);
         }
     }
+}
+
+#[cold]
+#[allow(clippy::boxed_local, reason = "freeing it here keeps that code out of every caller")]
+fn abandon(cell: &Cell, waiting: Box<Waiting>) {
+    cell.abandon(&waiting.wait);
 }
 
 pin_project! {

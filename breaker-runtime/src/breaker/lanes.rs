@@ -35,6 +35,7 @@ pub(super) enum Counter {
 
 /// One writer's counters. It is opened for the successes of one epoch and one bucket, so those of
 /// a thread that was suspended mid-call can never be taken for a later period's.
+#[repr(C)]
 struct Lane {
     successes: AtomicU64,
     until: AtomicI64,
@@ -83,9 +84,10 @@ struct OwnLanes {
 }
 
 /// A breaker's lanes. A key has only the shared one, so its size does not grow with the threads.
+#[repr(C)]
 pub(super) struct Lanes {
-    own: Option<Box<OwnLanes>>,
     shared: Lane,
+    own: Option<Box<OwnLanes>>,
 }
 
 impl Lanes {

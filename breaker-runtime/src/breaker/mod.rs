@@ -13,6 +13,7 @@ mod handle;
 mod key;
 mod keys;
 mod lanes;
+mod pass;
 mod permit;
 mod probing;
 mod snapshot;

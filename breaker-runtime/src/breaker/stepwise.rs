@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::task::{Context, Waker};
 
-use super::admit::{Pass, Wait};
+use super::admit::Wait;
+use super::pass::Pass;
 use super::{Breaker, Cell, CircuitBreakerError, Ticket};
 use crate::core::Generation;
 
@@ -18,7 +19,7 @@ impl Breaker {
             .admit_unlocked()
             .map_or_else(|| cell.admit_or_wait(), Ok)
         {
-            Ok(verdict) => Ok(verdict.map(|pass| Ticket::new(cell, pass))),
+            Ok(verdict) => Ok(Ticket::by(verdict, cell)),
             Err(wait) => Err(Waiting(cell, wait)),
         }
     }
@@ -45,9 +46,7 @@ impl Waiting {
     }
 
     pub fn end(self) -> Admitted {
-        self.0
-            .admit_after(&self.1)
-            .map(|pass| Ticket::new(self.0, pass))
+        Ticket::by(self.0.admit_after(&self.1), self.0)
     }
 
     pub fn abandon(self) {

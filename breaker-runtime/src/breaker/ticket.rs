@@ -3,7 +3,7 @@
 use std::mem;
 use std::ops::Deref;
 
-use super::admit::Pass;
+use super::pass::{Pass, Verdict};
 use super::{Cell, CircuitBreakerError, probing};
 use crate::core::Outcome;
 
@@ -23,14 +23,21 @@ impl<H: Deref<Target = Cell>> Ticket<H> {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn by(verdict: Verdict, cell: H) -> Result<Self, CircuitBreakerError> {
+        match verdict.open() {
+            Ok(pass) => Ok(Self::new(cell, pass)),
+            Err(refusal) => Err(CircuitBreakerError::rejection(&cell, refusal)),
+        }
+    }
+
     /// Asks for admission, and blocks if the store has to be heard first.
     #[inline(always)]
     pub fn admit(cell: H) -> Result<Self, CircuitBreakerError> {
-        let pass = match cell.admit_plainly() {
-            Some(pass) => pass,
-            None => cell.admit_blocking()?,
-        };
-        Ok(Self::new(cell, pass))
+        match cell.admit_plainly() {
+            Some(pass) => Ok(Self::new(cell, pass)),
+            None => Self::by(cell.admit_unlocked().unwrap_or_else(|| cell.admit_blocking()), cell),
+        }
     }
 
     /// Runs the call and records its outcome.

@@ -125,9 +125,9 @@ impl Phase {
         match self {
             Self::Closed | Self::Forced(Force { open: false, .. }) => Admission::Call,
             Self::Open { until, .. } if now < *until => Admission::Rejected {
-                retry_after: Some(until.since(now)),
+                until: Some(*until),
             },
-            _ => Admission::Rejected { retry_after: None },
+            _ => Admission::Rejected { until: None },
         }
     }
 }
@@ -143,7 +143,8 @@ fn free_slots(passed: u32, running: usize, settings: &Settings) -> usize {
 pub(crate) enum Admission {
     Call,
     Probe(LeaseId),
-    Rejected { retry_after: Option<Duration> },
+    /// `until` is when the break ends, if it is in one.
+    Rejected { until: Option<Time> },
 }
 
 /// A breaker's state, apart from its counts.
