@@ -13,6 +13,7 @@ pub enum Fault {
 }
 
 impl From<CircuitBreakerError> for Fault {
+    #[inline]
     fn from(error: CircuitBreakerError) -> Self {
         rejected(error)
     }

@@ -5,10 +5,10 @@
 //! let __returns = returns::<Result<T, E>, _>();
 //! let __call = match admit(__breaker) {
 //!     Ok(__call) => __call,
-//!     Err(__rejection) => return refuse(&__returns, __rejection),
+//!     Err(__rejection) => return refuse(&__returns, __rejection.error()),
 //! };
 //! let __body = __returns.body(move || { .. });
-//! __call.run(__returns.every_error(), __body)
+//! __returns.run(__call, __returns.every_error(), __body)
 //! ```
 //!
 //! The rejection returns before the body's closure exists, so a fallback and the body may both
@@ -160,7 +160,7 @@ impl Call<'_> {
         let (admit, run) = match self.shape {
             Shape::Sync => (
                 hygienic!(admit(#breaker)),
-                hygienic!(__call.run(#classify, __body)),
+                hygienic!(__returns.run(__call, #classify, __body)),
             ),
             _ => (
                 hygienic!(admit_async(#breaker).await),
@@ -228,7 +228,7 @@ impl Call<'_> {
     /// What a rejected call returns.
     fn rejected(&self) -> Result<TokenStream> {
         let Some(value) = self.options.get("fallback") else {
-            return Ok(self.refuse(hygienic!(__rejection)));
+            return Ok(self.refuse(hygienic!(__rejection.error())));
         };
         let fallback = value.callable()?;
         let closure = match &value.expr {
@@ -244,12 +244,12 @@ impl Call<'_> {
         }
         Ok(if is_async_closure {
             let fallback = typed_async_closure(fallback);
-            hygienic!(__returns.async_fallback(#fallback)(__rejection).await)
+            hygienic!(__returns.async_fallback(#fallback)(__rejection.error()).await)
         } else if is_sync || (closure.is_some() && !gives_async_block) {
-            hygienic!(__returns.fallback(#fallback, __rejection))
+            hygienic!(__returns.fallback(#fallback, __rejection.error()))
         } else {
             // Only the compiler knows whether a path names an async function.
-            hygienic!(__returns.any_fallback(#fallback, __rejection).await)
+            hygienic!(__returns.any_fallback(#fallback, __rejection.error()).await)
         })
     }
 

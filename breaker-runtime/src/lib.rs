@@ -49,17 +49,17 @@ pub mod __private {
 
     pub use crate::adapters::attribute::*;
     pub use crate::adapters::site::{Declaration, Declared, Name, Site, StoreChoice};
-    pub use crate::breaker::{Admitting, Cell, Running, Ticket};
+    pub use crate::breaker::{Admitting, Cell, Rejection, Running, Ticket};
     pub use crate::core::{Options, limits};
     pub use crate::store::{IntoStore, StoreSource};
-    use crate::{Breaker, CircuitBreakerError};
+    use crate::Breaker;
 
-    #[inline(always)]
-    pub fn admit(breaker: &Breaker) -> Result<Ticket<&Cell>, CircuitBreakerError> {
+    #[inline]
+    pub fn admit(breaker: &Breaker) -> Result<Ticket<&Cell>, Rejection<&Cell>> {
         Ticket::admit(breaker.cell())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn admit_async(breaker: &Breaker) -> Admitting<&Cell> {
         Admitting::new(breaker.cell())
     }

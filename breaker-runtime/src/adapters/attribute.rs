@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 // A user's module may shadow this, or have no prelude.
 pub use std::boxed::Box;
 
-use crate::breaker::{Breaker, CircuitBreakerError};
+use crate::breaker::{Breaker, Cell, CircuitBreakerError, Ticket};
 use crate::core::Outcome;
 use crate::core::limits::Verdict;
 use crate::store::{IntoStore, StoreSource};
@@ -32,10 +32,12 @@ pub trait ErrorOf<R>: Sized {
     fn inside(result: &R) -> Result<(), &Self>;
     /// `Err(self)`.
     fn into_result(self) -> R;
+    /// Runs a sync call.
+    fn run(call: Ticket<&Cell>, classify: impl FnOnce(&R) -> Outcome, body: impl FnOnce() -> R) -> R;
 }
 
 impl<T, E> ErrorOf<Result<T, E>> for E {
-    #[inline(always)]
+    #[inline]
     fn inside(result: &Result<T, E>) -> Result<(), &E> {
         match result {
             Ok(_) => Ok(()),
@@ -43,9 +45,14 @@ impl<T, E> ErrorOf<Result<T, E>> for E {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn into_result(self) -> Result<T, E> {
         Err(self)
+    }
+
+    #[inline]
+    fn run(call: Ticket<&Cell>, classify: impl FnOnce(&Result<T, E>) -> Outcome, body: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        call.run_fallible(classify, body)
     }
 }
 
@@ -66,7 +73,7 @@ impl<E: From<CircuitBreakerError>> FromBreakerError for E {}
 pub struct Returns<R, E>(PhantomData<fn() -> (R, E)>);
 
 /// The one place that asks for a `Result`.
-#[inline(always)]
+#[inline]
 pub fn returns<R: Fallible<E>, E>() -> Returns<R, E> {
     Returns(PhantomData)
 }
@@ -81,25 +88,34 @@ impl<R, E> Copy for Returns<R, E> {}
 
 impl<R, E> Returns<R, E> {
     /// A sync body. The `FnOnce` bound is what lets it return a borrow of `&mut self`.
-    #[inline(always)]
+    #[inline]
     pub fn body<F: FnOnce() -> R>(self, body: F) -> F {
         body
     }
 
+    /// Runs a sync body.
+    #[inline]
+    pub fn run(self, call: Ticket<&Cell>, classify: impl FnOnce(&R) -> Outcome, body: impl FnOnce() -> R) -> R
+    where
+        E: ErrorOf<R>,
+    {
+        E::run(call, classify, body)
+    }
+
     /// The maker of an async body.
-    #[inline(always)]
+    #[inline]
     pub fn future<F: FnOnce() -> A, A: Future<Output = R>>(self, make: F) -> F {
         make
     }
 
     /// Nothing, of the type that an async body has to return.
-    #[inline(always)]
+    #[inline]
     pub fn never(self) -> Option<R> {
         None
     }
 
     /// The default classifier.
-    #[inline(always)]
+    #[inline]
     pub fn every_error(self) -> impl FnOnce(&R) -> Outcome
     where
         E: ErrorOf<R>,
@@ -108,13 +124,13 @@ impl<R, E> Returns<R, E> {
     }
 
     /// The `classify` option.
-    #[inline(always)]
+    #[inline]
     pub fn classify<F: FnOnce(&R) -> Outcome>(self, classify: F) -> F {
         classify
     }
 
     /// The `failure_if` option.
-    #[inline(always)]
+    #[inline]
     pub fn failure_if(self, is_failure: impl FnOnce(&E) -> bool) -> impl FnOnce(&R) -> Outcome
     where
         E: ErrorOf<R>,
@@ -133,7 +149,7 @@ impl<R, E> Returns<R, E> {
     }
 
     /// A fallback that is an async closure.
-    #[inline(always)]
+    #[inline]
     pub fn async_fallback<F: AsyncFnOnce(CircuitBreakerError) -> R>(self, fallback: F) -> F {
         fallback
     }
@@ -239,13 +255,13 @@ mod call_timeout {
 }
 
 /// Where `&Arc<Breaker>`, `&LazyLock<Breaker>` and the like are coerced.
-#[inline(always)]
+#[inline]
 pub fn breaker(breaker: &Breaker) -> &Breaker {
     breaker
 }
 
 /// Runs a body that makes a future, so that its `return`s end only the body.
-#[inline(always)]
+#[inline]
 pub fn evaluate<R>(body: impl FnOnce() -> R) -> R {
     body()
 }

@@ -108,7 +108,7 @@ impl Group {
 
 impl Site {
     /// The breaker that this site's calls go through.
-    #[inline(always)]
+    #[inline]
     pub fn breaker(&'static self) -> &'static Breaker {
         #[cfg(feature = "test-util")]
         if let Some(breaker) =

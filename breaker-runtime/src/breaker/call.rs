@@ -1,6 +1,6 @@
 //! Running a closure or a future through a breaker.
 
-use super::{Admitting, Breaker, CircuitBreakerError, Ticket};
+use super::{Admitting, Breaker, CircuitBreakerError, Rejection, Ticket};
 use crate::core::Outcome;
 
 impl Breaker {
@@ -18,7 +18,7 @@ impl Breaker {
     /// assert_eq!(second.unwrap_err().to_string(), "db: The circuit is now open and is not allowing calls.");
     /// # Ok::<(), breaker_runtime::BuildError>(())
     /// ```
-    #[inline(always)]
+    #[inline]
     pub fn call<T, E>(&self, call: impl FnOnce() -> Result<T, E>) -> Result<T, E>
     where
         E: From<CircuitBreakerError>,
@@ -27,7 +27,7 @@ impl Breaker {
     }
 
     /// Like [`call`](Self::call), with `classify` to say what the result counts as.
-    #[inline(always)]
+    #[inline]
     pub fn call_with<T, E>(
         &self,
         classify: impl FnOnce(&Result<T, E>) -> Outcome,
@@ -36,7 +36,10 @@ impl Breaker {
     where
         E: From<CircuitBreakerError>,
     {
-        Ticket::admit(self.cell())?.run(classify, || by_fields(call()))
+        match Ticket::admit(self.cell()) {
+            Ok(ticket) => ticket.run_fallible(classify, call),
+            Err(rejection) => Err(rejection.error().into()),
+        }
     }
 
     /// Like [`call`](Self::call), for any error type. The outer `Err` is a rejection, so this is
@@ -49,7 +52,7 @@ impl Breaker {
     /// assert_eq!(price, Ok(10));
     /// # Ok::<(), breaker_runtime::BuildError>(())
     /// ```
-    #[inline(always)]
+    #[inline]
     pub fn try_call<T, E>(
         &self,
         call: impl FnOnce() -> Result<T, E>,
@@ -58,18 +61,18 @@ impl Breaker {
     }
 
     /// Like [`try_call`](Self::try_call), with a classifier. The call may return anything.
-    #[inline(always)]
+    #[inline]
     pub fn try_call_with<R>(
         &self,
         classify: impl FnOnce(&R) -> Outcome,
         call: impl FnOnce() -> R,
     ) -> Result<R, CircuitBreakerError> {
-        Ok(Ticket::admit(self.cell())?.run(classify, call))
+        Ok(Ticket::admit(self.cell()).map_err(Rejection::error)?.run(classify, call))
     }
 
     /// Makes a future and awaits it, unless the breaker rejects the call. It works on any
     /// executor. Dropping it is a cancellation, which counts as nothing.
-    #[inline(always)]
+    #[inline]
     pub fn call_async<T, E, F>(
         &self,
         call: impl FnOnce() -> F,
@@ -82,7 +85,7 @@ impl Breaker {
     }
 
     /// Like [`call_async`](Self::call_async), with `classify` to say what the result counts as.
-    #[inline(always)]
+    #[inline]
     pub async fn call_async_with<T, E, F>(
         &self,
         classify: impl FnOnce(&Result<T, E>) -> Outcome,
@@ -94,13 +97,13 @@ impl Breaker {
     {
         let ticket = match Admitting::new(self.cell()).await {
             Ok(ticket) => ticket,
-            Err(rejection) => return Err(rejection.into()),
+            Err(rejection) => return Err(rejection.error().into()),
         };
         ticket.run_async(classify, call).await
     }
 
     /// Like [`call_async`](Self::call_async), for any error type. The outer `Err` is a rejection.
-    #[inline(always)]
+    #[inline]
     pub fn try_call_async<T, E, F>(
         &self,
         call: impl FnOnce() -> F,
@@ -113,7 +116,7 @@ impl Breaker {
 
     /// Like [`try_call_async`](Self::try_call_async), with a classifier. The future may give
     /// anything.
-    #[inline(always)]
+    #[inline]
     pub async fn try_call_async_with<R, F>(
         &self,
         classify: impl FnOnce(&R) -> Outcome,
@@ -122,7 +125,7 @@ impl Breaker {
     where
         F: Future<Output = R>,
     {
-        let ticket = Admitting::new(self.cell()).await?;
+        let ticket = Admitting::new(self.cell()).await.map_err(Rejection::error)?;
         Ok(ticket.run_async(classify, call).await)
     }
 
@@ -144,18 +147,7 @@ impl Breaker {
         F: Future<Output = Result<T, E>>,
         E: From<CircuitBreakerError>,
     {
-        let ticket = Admitting::new(self.cell()).await?;
+        let ticket = Admitting::new(self.cell()).await.map_err(Rejection::error)?;
         ticket.run_async_within(call_timeout, classify, call).await
-    }
-}
-
-/// Moves a result field by field. A callee writes it that way, and a processor stalls when it is
-/// then copied whole, for longer than all the rest of a call takes.
-#[inline(always)]
-#[allow(clippy::needless_match, reason = "the match is the point")]
-pub(crate) fn by_fields<T, E>(result: Result<T, E>) -> Result<T, E> {
-    match result {
-        Ok(value) => Ok(value),
-        Err(error) => Err(error),
     }
 }

@@ -141,7 +141,7 @@ impl Cell {
         cell
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn word(&self) -> Word {
         Word(self.word.load(Acquire))
     }

@@ -12,7 +12,7 @@ use crate::core::{Count, Epoch, Outcome, Streak, Time};
 
 impl Cell {
     /// The healthy path is inlined, and writes only this thread's counter.
-    #[inline(always)]
+    #[inline]
     pub(super) fn finish(&self, pass: Pass, outcome: Outcome) {
         let is_plain = outcome == Outcome::Success && self.word().takes_plain_success(pass.epoch());
         if !(is_plain && self.lanes.add_own(pass.epoch(), None)) {
@@ -51,7 +51,7 @@ impl Cell {
         clock.coarse().plus(Clock::LAG) > deadline && clock.now() > deadline
     }
 
-    #[inline(always)]
+    #[inline]
     fn succeed_unlocked(&self, word: Word) -> bool {
         let at = word.has(Word::WINDOW).then(|| self.family.clock.coarse());
         let is_counted =
@@ -68,7 +68,7 @@ impl Cell {
     }
 
     /// Adds an outcome to the streak in the word, if that cannot open the breaker.
-    #[inline(always)]
+    #[inline]
     fn extend_streak(&self, mut word: Word, outcome: Streak, barred_by: u64) -> bool {
         let epoch = word.epoch();
         while word.epoch() == epoch && !word.has(Word::FROZEN | Word::STALE | barred_by) {

@@ -10,7 +10,9 @@ use pin_project_lite::pin_project;
 
 use super::admit::Wait;
 use super::pass::Verdict;
-use super::{Cell, CircuitBreakerError, Ticket};
+#[cfg(feature = "tokio")]
+use super::CircuitBreakerError;
+use super::{Cell, Rejection, Ticket};
 use crate::core::Outcome;
 use crate::fleet::PATIENCE;
 
@@ -29,7 +31,7 @@ struct Waiting {
 
 impl<H: Deref<Target = Cell>> Admitting<H> {
     /// Nothing happens until it is polled.
-    #[inline(always)]
+    #[inline]
     pub fn new(cell: H) -> Self {
         Self {
             cell: Some(cell),
@@ -39,9 +41,9 @@ impl<H: Deref<Target = Cell>> Admitting<H> {
 }
 
 impl<H: Deref<Target = Cell> + Unpin> Future for Admitting<H> {
-    type Output = Result<Ticket<H>, CircuitBreakerError>;
+    type Output = Result<Ticket<H>, Rejection<H>>;
 
-    #[inline(always)]
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let cell = self.cell.take().expect("polled after completion");
         if self.waiting.is_none() {
@@ -87,7 +89,7 @@ fn poll_locked(
 }
 
 impl<H: Deref<Target = Cell>> Drop for Admitting<H> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         if let Some((waiting, cell)) = self.waiting.take().zip(self.cell.as_ref()) {
             abandon(cell, waiting);
@@ -123,7 +125,7 @@ where
 {
     type Output = R;
 
-    #[inline(always)]
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
         let this = self.project();
         let inside = this.ticket.enter();
@@ -140,7 +142,7 @@ where
 
 impl<H: Deref<Target = Cell>> Ticket<H> {
     /// Makes the call's future, and records its outcome when it ends.
-    #[inline(always)]
+    #[inline]
     pub fn run_async<R, F, K, M>(
         self,
         classify: K,
@@ -191,7 +193,7 @@ impl<H: Deref<Target = Cell>> Ticket<H> {
         )
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn start<F, C>(mut self, make: impl FnOnce() -> F, conclude: C) -> Running<H, F, C> {
         let inside = self.enter();
         let future = make();

@@ -79,7 +79,7 @@ impl Breaker {
         )
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn cell(&self) -> &Cell {
         &self.cell
     }
@@ -163,7 +163,7 @@ impl Breaker {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn known_key(&self, key: &str) -> Option<Self> {
         Some(Self {
             cell: self.cell.keys.get()?.get((key, true))?,
@@ -195,7 +195,7 @@ impl Breaker {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn has_terms(&self, terms: (u32, u64)) -> bool {
         self.cell.terms == terms
     }

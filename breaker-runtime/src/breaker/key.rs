@@ -23,7 +23,7 @@ pub trait Key {
 }
 
 impl Key for str {
-    #[inline(always)]
+    #[inline]
     fn with_text<R>(&self, with: impl FnOnce(&str) -> R) -> R {
         with(self)
     }
@@ -32,7 +32,7 @@ impl Key for str {
 macro_rules! through_deref {
     ($([$($generics:tt)*] $pointer:ty),*) => {$(
         impl<$($generics)*> Key for $pointer {
-            #[inline(always)]
+            #[inline]
             fn with_text<R>(&self, with: impl FnOnce(&str) -> R) -> R {
                 (**self).with_text(with)
             }
@@ -74,7 +74,7 @@ pub(super) struct KeyName {
 }
 
 impl KeyName {
-    #[inline(always)]
+    #[inline]
     pub fn can_keep(key: &str) -> bool {
         key.len() <= LONGEST_KEPT
     }
@@ -102,7 +102,7 @@ impl KeyName {
     }
 
     /// What it is looked up by.
-    #[inline(always)]
+    #[inline]
     pub fn parts(&self) -> (&str, bool) {
         (&self.text, self.is_whole)
     }

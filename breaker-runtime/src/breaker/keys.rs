@@ -40,13 +40,13 @@ struct Table {
     retired: Totals,
 }
 
-#[inline(always)]
+#[inline]
 fn parts(cell: &Cell) -> (&str, bool) {
     cell.key.as_ref().map_or(("", false), KeyName::parts)
 }
 
 impl Keys {
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, key: (&str, bool)) -> Option<Arc<Cell>> {
         let hash = self.hash(key);
         let table = self.table.read().unwrap_or_else(PoisonError::into_inner);
@@ -107,7 +107,7 @@ impl Keys {
         self.revived.store(true, Relaxed);
     }
 
-    #[inline(always)]
+    #[inline]
     fn hash(&self, (text, _): (&str, bool)) -> u64 {
         let mut hasher = self.hasher.build_hasher();
         hasher.write(text.as_bytes());

@@ -56,7 +56,7 @@ impl Lane {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn covers(&self, at: Option<Time>) -> bool {
         at.is_none_or(|at| at.0 < self.until.load(Relaxed))
     }
@@ -71,7 +71,7 @@ impl Lane {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn one_more(successes: u64, epoch: Epoch) -> Option<u64> {
     (successes & !SUCCESSES == u64::from(epoch.0) << 32).then_some(successes + 1)
 }
@@ -111,7 +111,7 @@ impl Lanes {
 
     /// Counts a success in this thread's lane, if it has one that is open for it. `at` is `None`
     /// without a window.
-    #[inline(always)]
+    #[inline]
     pub fn add_own(&self, epoch: Epoch, at: Option<Time>) -> bool {
         let Some(lane) = self.at(thread_index::get()).filter(|lane| lane.covers(at)) else {
             return false;
@@ -193,7 +193,7 @@ impl Lanes {
         )
     }
 
-    #[inline(always)]
+    #[inline]
     fn at(&self, index: usize) -> Option<&Lane> {
         Some(&self.own.as_ref()?.chunks.get(index / CHUNK)?.get()?[index % CHUNK])
     }

@@ -33,4 +33,4 @@ pub(crate) use handle::WeakBreaker;
 pub use key::Key;
 pub use permit::{OwnedPermit, Permit};
 pub use snapshot::{Snapshot, Totals};
-pub use ticket::Ticket;
+pub use ticket::{Rejection, Ticket};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Admitting, Breaker, Cell, CircuitBreakerError, Ticket};
+use super::{Admitting, Breaker, Cell, CircuitBreakerError, Rejection, Ticket};
 use crate::core::Outcome;
 
 /// A ticket whose call runs out of the breaker's sight, so that a panic in it shows only as the
@@ -77,7 +77,7 @@ impl Breaker {
     /// [`try_acquire_async`](Self::try_acquire_async).
     #[inline]
     pub fn try_acquire(&self) -> Result<Permit<'_>, CircuitBreakerError> {
-        Ticket::admit(self.cell()).map(|ticket| Permit(Detached(ticket)))
+        Ticket::admit(self.cell()).map(|ticket| Permit(Detached(ticket))).map_err(Rejection::error)
     }
 
     /// Like [`try_acquire`](Self::try_acquire), but it never blocks the thread.
@@ -85,18 +85,18 @@ impl Breaker {
     pub async fn try_acquire_async(&self) -> Result<Permit<'_>, CircuitBreakerError> {
         Admitting::new(self.cell())
             .await
-            .map(|ticket| Permit(Detached(ticket)))
+            .map(|ticket| Permit(Detached(ticket))).map_err(Rejection::error)
     }
 
     /// Like [`try_acquire`](Self::try_acquire), for a permit that borrows nothing.
     pub fn try_acquire_owned(&self) -> Result<OwnedPermit, CircuitBreakerError> {
-        Ticket::admit(self.owned_cell()).map(|ticket| OwnedPermit(Detached(ticket)))
+        Ticket::admit(self.owned_cell()).map(|ticket| OwnedPermit(Detached(ticket))).map_err(Rejection::error)
     }
 
     /// Like [`try_acquire_async`](Self::try_acquire_async), for a permit that borrows nothing.
     pub async fn try_acquire_owned_async(&self) -> Result<OwnedPermit, CircuitBreakerError> {
         Admitting::new(self.owned_cell())
             .await
-            .map(|ticket| OwnedPermit(Detached(ticket)))
+            .map(|ticket| OwnedPermit(Detached(ticket))).map_err(Rejection::error)
     }
 }

@@ -5,7 +5,7 @@ use std::task::{Context, Waker};
 
 use super::admit::Wait;
 use super::pass::Pass;
-use super::{Breaker, Cell, CircuitBreakerError, Ticket};
+use super::{Breaker, Cell, CircuitBreakerError, Rejection, Ticket};
 use crate::core::Generation;
 
 pub(crate) type Admitted = Result<Ticket<Arc<Cell>>, CircuitBreakerError>;
@@ -19,7 +19,7 @@ impl Breaker {
             .admit_unlocked()
             .map_or_else(|| cell.admit_or_wait(), Ok)
         {
-            Ok(verdict) => Ok(Ticket::by(verdict, cell)),
+            Ok(verdict) => Ok(Ticket::by(verdict, cell).map_err(Rejection::error)),
             Err(wait) => Err(Waiting(cell, wait)),
         }
     }
@@ -46,7 +46,7 @@ impl Waiting {
     }
 
     pub fn end(self) -> Admitted {
-        Ticket::by(self.0.admit_after(&self.1), self.0)
+        Ticket::by(self.0.admit_after(&self.1), self.0).map_err(Rejection::error)
     }
 
     pub fn abandon(self) {

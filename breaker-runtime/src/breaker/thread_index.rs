@@ -25,7 +25,7 @@ impl Drop for Release {
 }
 
 /// This thread's index, or one too large for any table.
-#[inline(always)]
+#[inline]
 pub(super) fn get() -> usize {
     INDEX.try_with(Cell::get).unwrap_or(UNASSIGNED)
 }

@@ -3,9 +3,23 @@
 use std::mem;
 use std::ops::Deref;
 
-use super::pass::{Pass, Verdict};
+use super::pass::{Pass, Refusal, Verdict};
 use super::{Cell, CircuitBreakerError, probing};
 use crate::core::Outcome;
+
+/// A rejected call. Its error is larger, and so is made only in the place where it is returned.
+pub struct Rejection<H> {
+    cell: H,
+    refusal: Refusal,
+}
+
+impl<H: Deref<Target = Cell>> Rejection<H> {
+    /// What the caller gets.
+    #[inline]
+    pub fn error(self) -> CircuitBreakerError {
+        CircuitBreakerError::rejection(&self.cell, self.refusal)
+    }
+}
 
 /// An admitted call, on a borrowed or an owned breaker. Dropped unfinished, it is a cancellation.
 #[must_use]
@@ -15,7 +29,7 @@ pub struct Ticket<H: Deref<Target = Cell>> {
 }
 
 impl<H: Deref<Target = Cell>> Ticket<H> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(cell: H, pass: Pass) -> Self {
         Self {
             cell,
@@ -23,17 +37,17 @@ impl<H: Deref<Target = Cell>> Ticket<H> {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn by(verdict: Verdict, cell: H) -> Result<Self, CircuitBreakerError> {
+    #[inline]
+    pub(super) fn by(verdict: Verdict, cell: H) -> Result<Self, Rejection<H>> {
         match verdict.open() {
             Ok(pass) => Ok(Self::new(cell, pass)),
-            Err(refusal) => Err(CircuitBreakerError::rejection(&cell, refusal)),
+            Err(refusal) => Err(Rejection { cell, refusal }),
         }
     }
 
     /// Asks for admission, and blocks if the store has to be heard first.
-    #[inline(always)]
-    pub fn admit(cell: H) -> Result<Self, CircuitBreakerError> {
+    #[inline]
+    pub fn admit(cell: H) -> Result<Self, Rejection<H>> {
         match cell.admit_plainly() {
             Some(pass) => Ok(Self::new(cell, pass)),
             None => Self::by(cell.admit_unlocked().unwrap_or_else(|| cell.admit_blocking()), cell),
@@ -41,20 +55,50 @@ impl<H: Deref<Target = Cell>> Ticket<H> {
     }
 
     /// Runs the call and records its outcome.
-    #[inline(always)]
-    pub fn run<R>(mut self, classify: impl FnOnce(&R) -> Outcome, body: impl FnOnce() -> R) -> R {
+    #[inline]
+    pub fn run<R>(self, classify: impl FnOnce(&R) -> Outcome, body: impl FnOnce() -> R) -> R {
+        self.run_then(classify, body, |mut ticket, outcome, result| {
+            ticket.finish(outcome);
+            result
+        })
+    }
+
+    /// The same, but the result is taken apart and put together again. A callee writes one field
+    /// by field, and copying it whole would stall the processor for longer than all the rest takes.
+    #[inline]
+    pub fn run_fallible<T, E>(
+        self,
+        classify: impl FnOnce(&Result<T, E>) -> Outcome,
+        body: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.run_then(classify, body, |mut ticket, outcome, result| match result {
+            Ok(value) => {
+                ticket.finish(outcome);
+                Ok(value)
+            }
+            Err(error) => {
+                ticket.finish(outcome);
+                Err(error)
+            }
+        })
+    }
+
+    #[inline]
+    fn run_then<R>(
+        mut self,
+        classify: impl FnOnce(&R) -> Outcome,
+        body: impl FnOnce() -> R,
+        finish: impl FnOnce(Self, Outcome, R) -> R,
+    ) -> R {
         let inside = self.enter();
-        // It stays in one place until it is returned: copying a result that was just written
-        // field by field stalls the processor for longer than all the rest takes.
         let result = body();
         let outcome = classify(&result);
         inside.leave();
-        self.finish(outcome);
-        result
+        finish(self, outcome, result)
     }
 
     /// Begins a stretch of the user's code that is a part of this call.
-    #[inline(always)]
+    #[inline]
     pub(super) fn enter(&mut self) -> Inside<'_> {
         if let Some(pass) = self.pass.filter(|pass| pass.is_probe()) {
             probing::enter(&self.cell, pass.epoch());
@@ -62,7 +106,7 @@ impl<H: Deref<Target = Cell>> Ticket<H> {
         Inside { cell: &self.cell, pass: &mut self.pass }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn finish(&mut self, outcome: Outcome) {
         if let Some(pass) = self.pass.take() {
             self.cell.finish(pass, outcome);
@@ -71,7 +115,7 @@ impl<H: Deref<Target = Cell>> Ticket<H> {
 }
 
 impl<H: Deref<Target = Cell>> Drop for Ticket<H> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         self.finish(Outcome::Ignored);
     }
@@ -85,7 +129,7 @@ pub(super) struct Inside<'a> {
 }
 
 impl Inside<'_> {
-    #[inline(always)]
+    #[inline]
     pub fn leave(self) {
         if self.pass.is_some_and(Pass::is_probe) {
             probing::leave();
@@ -95,7 +139,7 @@ impl Inside<'_> {
 }
 
 impl Drop for Inside<'_> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         if let Some(pass) = self.pass.take() {
             unwind(self.cell, pass);

@@ -33,33 +33,33 @@ impl Word {
     /// Calls are timed.
     pub const TIMED: u64 = 1 << 28;
 
-    #[inline(always)]
+    #[inline]
     pub fn new(epoch: Epoch, flags: u64, streak: u64) -> Self {
         Self(u64::from(epoch.0) << 32 | flags | streak.min(Self::STREAK))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn epoch(self) -> Epoch {
         Epoch((self.0 >> 32) as u32)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn has(self, any_flag: u64) -> bool {
         self.0 & any_flag != 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn streak(self) -> u32 {
         (self.0 & Self::STREAK) as u32
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn admits_plainly(self) -> bool {
         !self.has(Self::SHUT | Self::EXPIRING | Self::STALE | Self::TIMED)
     }
 
     /// Whether a success from `epoch` needs nothing but counting.
-    #[inline(always)]
+    #[inline]
     pub fn takes_plain_success(self, epoch: Epoch) -> bool {
         let relevant =
             Self::EPOCH | Self::STREAK | Self::SHUT | Self::STALE | Self::TIMED | Self::WINDOW;

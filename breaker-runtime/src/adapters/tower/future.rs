@@ -101,7 +101,7 @@ impl<S: Service<Request>, Request, C, F> ResponseFuture<S, Request, C, F> {
                 Ok(ticket) => call.gate = Gate::Passed(ticket),
                 Err(rejection) => {
                     let fallback = slot.take().expect(SPENT).fallback;
-                    return Poll::Ready(Ok(Self::rejected(rejection, fallback)));
+                    return Poll::Ready(Ok(Self::rejected(rejection.error(), fallback)));
                 }
             }
         }

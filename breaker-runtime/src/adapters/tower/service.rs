@@ -81,7 +81,7 @@ where
             }
             Poll::Ready(Err(rejection)) => {
                 drop(self.take_inner());
-                return ResponseFuture::rejected(rejection, self.layer.fallback.clone());
+                return ResponseFuture::rejected(rejection.error(), self.layer.fallback.clone());
             }
             Poll::Ready(Ok(ticket)) => Gate::Passed(ticket),
             Poll::Pending => Gate::Asking(admitting),
