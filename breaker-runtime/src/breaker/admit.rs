@@ -30,24 +30,34 @@ impl Cell {
     #[inline(never)]
     pub(super) fn admit_unlocked(&self) -> Option<Verdict> {
         let word = self.word();
-        if word.has(Word::STALE) {
-            return None;
+        if word.has(Word::IN_BREAK) && !word.has(Word::STALE) {
+            let (now, until) = self.clearly_shut()?;
+            // The cheap clock lags, and must not make the wait look longer than the break.
+            return Some(self.reject(Refusal::between(now.max(Time(self.marker.load(Relaxed))), until)));
         }
-        if !word.has(Word::SHUT) {
+        self.admit_outside_a_break(word)
+    }
+
+    #[inline(never)]
+    fn admit_outside_a_break(&self, word: Word) -> Option<Verdict> {
+        if word.has(Word::STALE) {
+            None
+        } else if !word.has(Word::SHUT) {
             let is_current = !word.has(Word::EXPIRING)
                 || self.family.clock.coarse().plus(Clock::LAG).0 < self.marker.load(Relaxed);
-            return is_current.then(|| self.pass(word.epoch(), Role::Call));
+            is_current.then(|| self.pass(word.epoch(), Role::Call))
+        } else if probing::is_inside(self, word.epoch()) {
+            Some(self.pass(word.epoch(), Role::Nested))
+        } else {
+            self.clearly_shut().map(|_| self.reject(Refusal::INDEFINITE))
         }
-        if !word.has(Word::IN_BREAK) && probing::is_inside(self, word.epoch()) {
-            return Some(self.pass(word.epoch(), Role::Nested));
-        }
+    }
+
+    /// The time and the deadline, if that is further off than the cheap clock can be wrong.
+    #[inline]
+    fn clearly_shut(&self) -> Option<(Time, Time)> {
         let (now, until) = (self.family.clock.coarse(), Time(self.shut_until.load(Relaxed)));
-        if now.plus(Clock::LAG) >= until {
-            return None;
-        }
-        // The cheap clock lags, and must not make the wait look longer than the break.
-        let left = || Refusal::between(now.max(Time(self.marker.load(Relaxed))), until);
-        Some(self.reject(if word.has(Word::IN_BREAK) { left() } else { Refusal::INDEFINITE }))
+        (now.plus(Clock::LAG) < until).then_some((now, until))
     }
 
     #[cold]

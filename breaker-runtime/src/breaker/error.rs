@@ -25,7 +25,7 @@ enum Kind {
 }
 
 impl CircuitBreakerError {
-    #[inline(never)]
+    #[inline]
     pub(super) fn rejection(cell: &Cell, refusal: Refusal) -> Self {
         Self { name: cell.family.name.clone(), kind: Kind::Rejected(refusal) }
     }

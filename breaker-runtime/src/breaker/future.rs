@@ -43,7 +43,7 @@ impl<H: Deref<Target = Cell>> Admitting<H> {
 impl<H: Deref<Target = Cell> + Unpin> Future for Admitting<H> {
     type Output = Result<Ticket<H>, Rejection<H>>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let cell = self.cell.take().expect("polled after completion");
         if self.waiting.is_none() {
@@ -125,7 +125,7 @@ where
 {
     type Output = R;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
         let this = self.project();
         let inside = this.ticket.enter();
