@@ -8,7 +8,7 @@
 //!     Err(__rejection) => return refuse(&__returns, __rejection.error()),
 //! };
 //! let __body = __returns.body(move || { .. });
-//! __returns.run(__call, __returns.every_error(), __body)
+//! __call.run(__returns.judge(__returns.every_error()), __body)
 //! ```
 //!
 //! The rejection returns before the body's closure exists, so a fallback and the body may both
@@ -160,7 +160,7 @@ impl Call<'_> {
         let (admit, run) = match self.shape {
             Shape::Sync => (
                 hygienic!(admit(#breaker)),
-                hygienic!(__returns.run(__call, #classify, __body)),
+                hygienic!(__call.run(#classify, __body)),
             ),
             _ => (
                 hygienic!(admit_async(#breaker).await),
@@ -187,7 +187,7 @@ impl Call<'_> {
         };
         let timed_out = self.refuse(hygienic!(__timeout));
         let run = hygienic! {
-            match __runtime::run_within(__call, __call_timeout, #classify, __body).await {
+            match __call.run_async_within(__call_timeout, #classify, __body).await {
                 ::core::result::Result::Ok(__result) => __result,
                 ::core::result::Result::Err(__timeout) => #timed_out,
             }
@@ -254,12 +254,14 @@ impl Call<'_> {
     }
 
     fn classify(&self) -> Result<TokenStream> {
-        for method in ["failure_if", "classify"] {
-            if let Some(value) = self.options.get(method) {
-                let (method, judge) = (value.option.to_token_stream(), value.callable()?);
-                return Ok(hygienic!(__returns.#method(#judge)));
+        let classifier = match (self.options.get("classify"), self.options.get("failure_if")) {
+            (Some(classify), _) => classify.callable()?.clone(),
+            (_, Some(predicate)) => {
+                let predicate = predicate.callable()?;
+                hygienic!(__returns.failure_if(#predicate))
             }
-        }
-        Ok(hygienic!(__returns.every_error()))
+            _ => hygienic!(__returns.every_error()),
+        };
+        Ok(hygienic!(__returns.judge(#classifier)))
     }
 }

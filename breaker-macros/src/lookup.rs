@@ -37,7 +37,7 @@ impl Lookup {
             }
             // A clone writes to memory that all threads share, so it is the last resort.
             (None, Some(value)) if !can_borrow(value, signature, shape) => (
-                hygienic!(::core::clone::Clone::clone(__runtime::breaker(#parent))),
+                hygienic!(__runtime::hold(__runtime::breaker(#parent))),
                 hygienic!(&),
             ),
             (None, Some(_)) => (hygienic!(__runtime::breaker(#parent)), hygienic!()),

@@ -49,7 +49,7 @@ pub mod __private {
 
     pub use crate::adapters::attribute::*;
     pub use crate::adapters::site::{Declaration, Declared, Name, Site, StoreChoice};
-    pub use crate::breaker::{Admitting, Cell, Rejection, Running, Ticket};
+    pub use crate::breaker::{Admitting, Cell, Rejection, Ticket};
     pub use crate::core::{Options, limits};
     pub use crate::store::{IntoStore, StoreSource};
     use crate::Breaker;

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 // A user's module may shadow this, or have no prelude.
 pub use std::boxed::Box;
 
-use crate::breaker::{Breaker, Cell, CircuitBreakerError, Ticket};
+use crate::breaker::{Breaker, ByArms, CircuitBreakerError, Conclude, Inside};
 use crate::core::Outcome;
 use crate::core::limits::Verdict;
 use crate::store::{IntoStore, StoreSource};
@@ -32,8 +32,8 @@ pub trait ErrorOf<R>: Sized {
     fn inside(result: &R) -> Result<(), &Self>;
     /// `Err(self)`.
     fn into_result(self) -> R;
-    /// Runs a sync call.
-    fn run(call: Ticket<&Cell>, classify: impl FnOnce(&R) -> Outcome, body: impl FnOnce() -> R) -> R;
+    /// Concludes a call with this result.
+    fn conclude(result: R, classify: impl FnOnce(&R) -> Outcome, call: Inside<'_>) -> R;
 }
 
 impl<T, E> ErrorOf<Result<T, E>> for E {
@@ -51,8 +51,8 @@ impl<T, E> ErrorOf<Result<T, E>> for E {
     }
 
     #[inline]
-    fn run(call: Ticket<&Cell>, classify: impl FnOnce(&Result<T, E>) -> Outcome, body: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        call.run_fallible(classify, body)
+    fn conclude(result: Result<T, E>, classify: impl FnOnce(&Result<T, E>) -> Outcome, call: Inside<'_>) -> Result<T, E> {
+        ByArms(classify).conclude(result, call)
     }
 }
 
@@ -93,13 +93,10 @@ impl<R, E> Returns<R, E> {
         body
     }
 
-    /// Runs a sync body.
+    /// What concludes the call.
     #[inline]
-    pub fn run(self, call: Ticket<&Cell>, classify: impl FnOnce(&R) -> Outcome, body: impl FnOnce() -> R) -> R
-    where
-        E: ErrorOf<R>,
-    {
-        E::run(call, classify, body)
+    pub fn judge<K: FnOnce(&R) -> Outcome>(self, classify: K) -> Judge<K, E> {
+        Judge(classify, PhantomData)
     }
 
     /// The maker of an async body.
@@ -121,12 +118,6 @@ impl<R, E> Returns<R, E> {
         E: ErrorOf<R>,
     {
         |result| Outcome::of(&E::inside(result))
-    }
-
-    /// The `classify` option.
-    #[inline]
-    pub fn classify<F: FnOnce(&R) -> Outcome>(self, classify: F) -> F {
-        classify
     }
 
     /// The `failure_if` option.
@@ -162,6 +153,18 @@ impl<R, E> Returns<R, E> {
         rejection: CircuitBreakerError,
     ) -> A::Future {
         fallback(rejection).answer()
+    }
+}
+
+/// A classifier of results whose error is `E`.
+pub struct Judge<K, E>(K, PhantomData<fn() -> E>);
+
+impl<R, E: ErrorOf<R>, K: FnOnce(&R) -> Outcome> Conclude<R> for Judge<K, E> {
+    type Result = R;
+
+    #[inline]
+    fn conclude(self, output: R, call: Inside<'_>) -> R {
+        E::conclude(output, self.0, call)
     }
 }
 
@@ -208,56 +211,16 @@ impl<F: Future> Answer<F::Output, Later> for F {
     }
 }
 
-#[cfg(feature = "tokio")]
-pub use call_timeout::run_within;
-
-#[cfg(feature = "tokio")]
-mod call_timeout {
-    use std::pin::Pin;
-    use std::task::{Context, Poll};
-    use std::time::Duration;
-
-    use crate::breaker::{Cell, CircuitBreakerError, Ticket};
-    use crate::core::Outcome;
-
-    /// Runs a call under `call_timeout`. The timeout stays apart from the call's own result, so
-    /// that only [`refuse`](super::refuse) asks anything of that result's type.
-    #[inline]
-    pub fn run_within<R, F: Future<Output = R>>(
-        call: Ticket<&Cell>,
-        limit: Duration,
-        classify: impl FnOnce(&R) -> Outcome,
-        make: impl FnOnce() -> F,
-    ) -> impl Future<Output = Result<R, CircuitBreakerError>> {
-        call.run_async_within(
-            limit,
-            move |ended| ended.as_ref().map_or(Outcome::Failure, classify),
-            move || InTime { future: make() },
-        )
-    }
-
-    pin_project_lite::pin_project! {
-        /// `async { Ok(future.await) }`, which would hold the future twice.
-        struct InTime<F> {
-            #[pin]
-            future: F,
-        }
-    }
-
-    impl<F: Future> Future for InTime<F> {
-        type Output = Result<F::Output, CircuitBreakerError>;
-
-        #[inline]
-        fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-            self.project().future.poll(context).map(Ok)
-        }
-    }
-}
-
 /// Where `&Arc<Breaker>`, `&LazyLock<Breaker>` and the like are coerced.
 #[inline]
 pub fn breaker(breaker: &Breaker) -> &Breaker {
     breaker
+}
+
+/// A handle that lasts one call, at half the cost of a clone.
+#[inline]
+pub fn hold(breaker: &Breaker) -> Breaker {
+    breaker.unclaimed()
 }
 
 /// Runs a body that makes a future, so that its `return`s end only the body.

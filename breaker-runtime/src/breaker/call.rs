@@ -1,6 +1,6 @@
 //! Running a closure or a future through a breaker.
 
-use super::{Admitting, Breaker, CircuitBreakerError, Rejection, Ticket};
+use super::{Admitting, Breaker, ByArms, CircuitBreakerError, Rejection, Ticket, Whole};
 use crate::core::Outcome;
 
 impl Breaker {
@@ -37,7 +37,7 @@ impl Breaker {
         E: From<CircuitBreakerError>,
     {
         match Ticket::admit(self.cell()) {
-            Ok(ticket) => ticket.run_fallible(classify, call),
+            Ok(ticket) => ticket.run(ByArms(classify), call),
             Err(rejection) => Err(rejection.error().into()),
         }
     }
@@ -57,7 +57,7 @@ impl Breaker {
         &self,
         call: impl FnOnce() -> Result<T, E>,
     ) -> Result<Result<T, E>, CircuitBreakerError> {
-        self.try_call_with(Outcome::of, call)
+        Ok(Ticket::admit(self.cell()).map_err(Rejection::error)?.run(ByArms(Outcome::of), call))
     }
 
     /// Like [`try_call`](Self::try_call), with a classifier. The call may return anything.
@@ -67,7 +67,7 @@ impl Breaker {
         classify: impl FnOnce(&R) -> Outcome,
         call: impl FnOnce() -> R,
     ) -> Result<R, CircuitBreakerError> {
-        Ok(Ticket::admit(self.cell()).map_err(Rejection::error)?.run(classify, call))
+        Ok(Ticket::admit(self.cell()).map_err(Rejection::error)?.run(Whole(classify), call))
     }
 
     /// Makes a future and awaits it, unless the breaker rejects the call. It works on any
@@ -99,7 +99,7 @@ impl Breaker {
             Ok(ticket) => ticket,
             Err(rejection) => return Err(rejection.error().into()),
         };
-        ticket.run_async(classify, call).await
+        ticket.run_async(ByArms(classify), call).await
     }
 
     /// Like [`call_async`](Self::call_async), for any error type. The outer `Err` is a rejection.
@@ -126,7 +126,7 @@ impl Breaker {
         F: Future<Output = R>,
     {
         let ticket = Admitting::new(self.cell()).await.map_err(Rejection::error)?;
-        Ok(ticket.run_async(classify, call).await)
+        Ok(ticket.run_async(Whole(classify), call).await)
     }
 
     /// Like [`call_async_with`](Self::call_async_with), but a call that runs for `call_timeout` is
@@ -148,6 +148,6 @@ impl Breaker {
         E: From<CircuitBreakerError>,
     {
         let ticket = Admitting::new(self.cell()).await.map_err(Rejection::error)?;
-        ticket.run_async_within(call_timeout, classify, call).await
+        ticket.run_async_within(call_timeout, ByArms(classify), call).await?
     }
 }

@@ -24,9 +24,9 @@ pub struct Cell {
     pub(super) word: AtomicU64,
     pub(super) lanes: Lanes,
     pub(crate) family: Arc<Family>,
-    pub(super) key: Option<KeyName>,
     /// How much a key has been asked for lately.
     pub(super) uses: AtomicU8,
+    pub(super) key: Option<KeyName>,
     /// A key's own threshold and rate, as the factory was given them.
     pub(super) terms: (u32, u64),
     /// Calls before this moment are rejected.

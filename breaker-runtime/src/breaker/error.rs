@@ -31,9 +31,9 @@ impl CircuitBreakerError {
     }
 
     #[cfg(feature = "tokio")]
-    pub(super) fn timeout(name: &SmolStr) -> Self {
+    pub(super) fn timeout(cell: &Cell) -> Self {
         Self {
-            name: name.clone(),
+            name: cell.family.name.clone(),
             kind: Kind::TimedOut,
         }
     }

@@ -11,9 +11,8 @@ use pin_project_lite::pin_project;
 use super::admit::Wait;
 use super::pass::Verdict;
 #[cfg(feature = "tokio")]
-use super::CircuitBreakerError;
-use super::{Cell, Rejection, Ticket};
-use crate::core::Outcome;
+use super::conclude::InTime;
+use super::{Cell, Conclude, Rejection, Ticket};
 use crate::fleet::PATIENCE;
 
 /// Asks for admission, and yields if the store has to be heard first.
@@ -104,7 +103,7 @@ fn abandon(cell: &Cell, waiting: Box<Waiting>) {
 }
 
 pin_project! {
-    /// An admitted call's future. `conclude` turns its output into an outcome and a result.
+    /// An admitted call's future.
     #[must_use]
     pub struct Running<H, F, C>
     where
@@ -117,91 +116,45 @@ pin_project! {
     }
 }
 
-impl<H, F, C, R> Future for Running<H, F, C>
+impl<H, F, C> Future for Running<H, F, C>
 where
     H: Deref<Target = Cell>,
     F: Future,
-    C: FnOnce(F::Output) -> (Outcome, R),
+    C: Conclude<F::Output>,
 {
-    type Output = R;
+    type Output = C::Result;
 
     #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<C::Result> {
         let this = self.project();
         let inside = this.ticket.enter();
         let Poll::Ready(output) = this.future.poll(cx) else {
             inside.leave();
             return Poll::Pending;
         };
-        let (outcome, result) = this.conclude.take().expect("polled after completion")(output);
-        inside.leave();
-        this.ticket.finish(outcome);
-        Poll::Ready(result)
+        Poll::Ready(this.conclude.take().expect("polled after completion").conclude(output, inside))
     }
 }
 
 impl<H: Deref<Target = Cell>> Ticket<H> {
     /// Makes the call's future, and records its outcome when it ends.
     #[inline]
-    pub fn run_async<R, F, K, M>(
-        self,
-        classify: K,
-        make: M,
-    ) -> Running<H, F, impl FnOnce(R) -> (Outcome, R)>
-    where
-        K: FnOnce(&R) -> Outcome,
-        M: FnOnce() -> F,
-        F: Future<Output = R>,
-    {
-        self.start(make, move |result| (classify(&result), result))
+    pub fn run_async<C, F>(mut self, conclude: C, make: impl FnOnce() -> F) -> Running<H, F, C> {
+        let inside = self.enter();
+        let future = make();
+        inside.leave();
+        Running { future, conclude: Some(conclude), ticket: self }
     }
 
     /// The same, with a limit on how long it may run.
     #[cfg(feature = "tokio")]
     #[inline]
-    #[allow(
-        clippy::type_complexity,
-        reason = "a boxed or wrapped future would cost every call"
-    )]
-    pub fn run_async_within<T, E, F, K, M>(
+    pub fn run_async_within<C, F: Future>(
         self,
         limit: std::time::Duration,
-        classify: K,
-        make: M,
-    ) -> Running<
-        H,
-        tokio::time::Timeout<F>,
-        impl FnOnce(Result<Result<T, E>, tokio::time::error::Elapsed>) -> (Outcome, Result<T, E>),
-    >
-    where
-        H: Clone,
-        E: From<CircuitBreakerError>,
-        K: FnOnce(&Result<T, E>) -> Outcome,
-        M: FnOnce() -> F,
-        F: Future<Output = Result<T, E>>,
-    {
-        let cell = self.cell.clone();
-        self.start(
-            move || tokio::time::timeout(limit, make()),
-            move |ended| match ended {
-                Ok(result) => (classify(&result), result),
-                Err(_) => (
-                    Outcome::Failure,
-                    Err(CircuitBreakerError::timeout(&cell.family.name).into()),
-                ),
-            },
-        )
-    }
-
-    #[inline]
-    pub(crate) fn start<F, C>(mut self, make: impl FnOnce() -> F, conclude: C) -> Running<H, F, C> {
-        let inside = self.enter();
-        let future = make();
-        inside.leave();
-        Running {
-            future,
-            conclude: Some(conclude),
-            ticket: self,
-        }
+        conclude: C,
+        make: impl FnOnce() -> F,
+    ) -> Running<H, tokio::time::Timeout<F>, InTime<C>> {
+        self.run_async(InTime(conclude), move || tokio::time::timeout(limit, make()))
     }
 }

@@ -89,6 +89,12 @@ impl Breaker {
         Arc::clone(&self.cell)
     }
 
+    /// A clone that does not keep its name listed.
+    #[inline]
+    pub(crate) fn unclaimed(&self) -> Self {
+        Self { cell: self.owned_cell(), _claim: None }
+    }
+
     /// The breaker's name. A key has its parent's.
     pub fn name(&self) -> &str {
         &self.cell.family.name

@@ -4,6 +4,7 @@
 mod admit;
 mod call;
 mod cell;
+mod conclude;
 mod error;
 mod events;
 mod family;
@@ -24,6 +25,8 @@ mod ticket;
 mod word;
 
 pub use cell::Cell;
+pub use conclude::Conclude;
+pub(crate) use conclude::{ByArms, Whole};
 pub use error::CircuitBreakerError;
 pub use events::{Event, Listener, on_change};
 pub(crate) use family::Blueprint;
@@ -33,4 +36,4 @@ pub(crate) use handle::WeakBreaker;
 pub use key::Key;
 pub use permit::{OwnedPermit, Permit};
 pub use snapshot::{Snapshot, Totals};
-pub use ticket::{Rejection, Ticket};
+pub use ticket::{Inside, Rejection, Ticket};

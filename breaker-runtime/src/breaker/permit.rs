@@ -14,7 +14,7 @@ struct Detached<H: Deref<Target = Cell>>(Ticket<H>);
 impl<H: Deref<Target = Cell>> Drop for Detached<H> {
     #[inline]
     fn drop(&mut self) {
-        if std::thread::panicking() {
+        if self.0.pass.is_some() && std::thread::panicking() {
             self.0.finish(Outcome::Failure);
         }
     }
@@ -89,11 +89,13 @@ impl Breaker {
     }
 
     /// Like [`try_acquire`](Self::try_acquire), for a permit that borrows nothing.
+    #[inline]
     pub fn try_acquire_owned(&self) -> Result<OwnedPermit, CircuitBreakerError> {
         Ticket::admit(self.owned_cell()).map(|ticket| OwnedPermit(Detached(ticket))).map_err(Rejection::error)
     }
 
     /// Like [`try_acquire_async`](Self::try_acquire_async), for a permit that borrows nothing.
+    #[inline]
     pub async fn try_acquire_owned_async(&self) -> Result<OwnedPermit, CircuitBreakerError> {
         Admitting::new(self.owned_cell())
             .await

@@ -6,7 +6,7 @@ use std::task::{Context, Waker};
 use super::admit::Wait;
 use super::pass::Pass;
 use super::{Breaker, Cell, CircuitBreakerError, Rejection, Ticket};
-use crate::core::Generation;
+use crate::core::{Generation, Outcome};
 
 pub(crate) type Admitted = Result<Ticket<Arc<Cell>>, CircuitBreakerError>;
 
@@ -55,6 +55,10 @@ impl Waiting {
 }
 
 impl Ticket<Arc<Cell>> {
+    pub(crate) fn end(mut self, outcome: Outcome) {
+        self.finish(outcome);
+    }
+
     pub(crate) fn is_probe(&self) -> bool {
         self.pass
             .is_some_and(Pass::is_probe)

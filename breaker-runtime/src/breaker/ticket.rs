@@ -4,7 +4,7 @@ use std::mem;
 use std::ops::Deref;
 
 use super::pass::{Pass, Refusal, Verdict};
-use super::{Cell, CircuitBreakerError, probing};
+use super::{Cell, CircuitBreakerError, Conclude, probing};
 use crate::core::Outcome;
 
 /// A rejected call. Its error is larger, and so is made only in the place where it is returned.
@@ -56,45 +56,9 @@ impl<H: Deref<Target = Cell>> Ticket<H> {
 
     /// Runs the call and records its outcome.
     #[inline]
-    pub fn run<R>(self, classify: impl FnOnce(&R) -> Outcome, body: impl FnOnce() -> R) -> R {
-        self.run_then(classify, body, |mut ticket, outcome, result| {
-            ticket.finish(outcome);
-            result
-        })
-    }
-
-    /// The same, but the result is taken apart and put together again. A callee writes one field
-    /// by field, and copying it whole would stall the processor for longer than all the rest takes.
-    #[inline]
-    pub fn run_fallible<T, E>(
-        self,
-        classify: impl FnOnce(&Result<T, E>) -> Outcome,
-        body: impl FnOnce() -> Result<T, E>,
-    ) -> Result<T, E> {
-        self.run_then(classify, body, |mut ticket, outcome, result| match result {
-            Ok(value) => {
-                ticket.finish(outcome);
-                Ok(value)
-            }
-            Err(error) => {
-                ticket.finish(outcome);
-                Err(error)
-            }
-        })
-    }
-
-    #[inline]
-    fn run_then<R>(
-        mut self,
-        classify: impl FnOnce(&R) -> Outcome,
-        body: impl FnOnce() -> R,
-        finish: impl FnOnce(Self, Outcome, R) -> R,
-    ) -> R {
+    pub fn run<R, C: Conclude<R>>(mut self, conclude: C, body: impl FnOnce() -> R) -> C::Result {
         let inside = self.enter();
-        let result = body();
-        let outcome = classify(&result);
-        inside.leave();
-        finish(self, outcome, result)
+        conclude.conclude(body(), inside)
     }
 
     /// Begins a stretch of the user's code that is a part of this call.
@@ -123,35 +87,43 @@ impl<H: Deref<Target = Cell>> Drop for Ticket<H> {
 
 /// While it lasts, a panic is the call's failure, and a call made during a probe belongs to that
 /// probe.
-pub(super) struct Inside<'a> {
-    cell: &'a Cell,
+pub struct Inside<'a> {
+    pub(super) cell: &'a Cell,
     pass: &'a mut Option<Pass>,
 }
 
 impl Inside<'_> {
     #[inline]
-    pub fn leave(self) {
+    pub(super) fn leave(self) {
         if self.pass.is_some_and(Pass::is_probe) {
             probing::leave();
         }
         mem::forget(self);
+    }
+
+    /// Ends the stretch, and the call with it.
+    #[inline]
+    pub fn finish(self, outcome: Outcome) {
+        let (cell, pass) = (self.cell, self.pass.take());
+        mem::forget(self);
+        if let Some(pass) = pass {
+            if pass.is_probe() {
+                probing::leave();
+            }
+            cell.finish(pass, outcome);
+        }
     }
 }
 
 impl Drop for Inside<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(pass) = self.pass.take() {
-            unwind(self.cell, pass);
-        }
+        unwind(self.cell, self.pass.take());
     }
 }
 
 #[cold]
 #[inline(never)]
-fn unwind(cell: &Cell, pass: Pass) {
-    if pass.is_probe() {
-        probing::leave();
-    }
-    cell.finish(pass, Outcome::Failure);
+fn unwind(cell: &Cell, mut pass: Option<Pass>) {
+    Inside { cell, pass: &mut pass }.finish(Outcome::Failure);
 }

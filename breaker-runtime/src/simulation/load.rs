@@ -73,7 +73,7 @@ fn a_breaker_in_use_never_waits_again() {
     for _ in 0..10 {
         world.run(ms(9_900));
         let ticket = world.breaker(0).begin().ok().unwrap().unwrap();
-        ticket.run(|()| Outcome::Success, || ());
+        ticket.end(Outcome::Success);
     }
 }
 

@@ -39,11 +39,11 @@ fn processes_that_all_ask_at_once_get_exactly_the_probes_there_are() {
         let last = running.pop().unwrap();
         running
             .into_iter()
-            .for_each(|probe| probe.run(|()| Outcome::Success, || ()));
+            .for_each(|probe| probe.end(Outcome::Success));
         world.run(ms(50));
         assert_eq!(world.states(), [HalfOpen; 8]);
         assert!((0..8).all(|node| world.admit(node).is_err()));
-        last.run(|()| Outcome::Success, || ());
+        last.end(Outcome::Success);
         world.run(ms(50));
         assert_eq!(world.states(), [Closed; 8]);
     }
@@ -63,7 +63,7 @@ fn successes_that_race_each_other_all_count() {
     world.run(ms(10));
     running
         .into_iter()
-        .for_each(|probe| probe.run(|()| Outcome::Success, || ()));
+        .for_each(|probe| probe.end(Outcome::Success));
     world.run(ms(20));
     assert_eq!(world.states(), [Closed; 3]);
 }
@@ -73,7 +73,7 @@ fn a_failed_probe_reopens_the_fleet_and_others_see_each_change() {
     let mut world = past_its_break(2, 1);
     let probe = world.admit(0).unwrap();
     world.run(ms(10));
-    probe.run(|()| Outcome::Failure, || ());
+    probe.end(Outcome::Failure);
     world.run(ms(10));
     let changes = [
         (Open, Reason::FailuresInARow),
@@ -138,7 +138,7 @@ fn a_probe_that_outlives_its_lease_can_still_close_the_fleet() {
     world.run(ms(5_010));
     let _next = world.admit(1).unwrap();
     world.run(ms(10));
-    slow.run(|()| Outcome::Success, || ());
+    slow.end(Outcome::Success);
     world.run(ms(10));
     assert_eq!(world.states(), [Closed; 2]);
 }

@@ -147,7 +147,7 @@ fn a_long_call_is_judged_by_the_fleets_streak_and_not_by_a_stale_one() {
         world.run(ms(11_000));
         world.succeed(1, success_elsewhere);
         world.run(ms(1_000));
-        long.run(|()| Outcome::Failure, || ());
+        long.end(Outcome::Failure);
         world.run(ms(20));
         assert_eq!(world.states(), [state; 2]);
         assert_eq!(world.events(0).len(), usize::from(state == Open));
@@ -198,7 +198,7 @@ fn a_call_from_before_the_fleets_latest_change_decides_nothing() {
     let late = world.admit(0).unwrap();
     world.breaker(1).reset();
     world.run(ms(10));
-    late.run(|()| Outcome::Failure, || ());
+    late.end(Outcome::Failure);
     world.run(ms(100));
     assert_eq!(world.states(), [Closed; 2]);
 }

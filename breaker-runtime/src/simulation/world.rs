@@ -247,7 +247,7 @@ impl World {
     /// Returns whether the call ran.
     pub fn call_on(&mut self, breaker: &Breaker, outcome: Outcome) -> bool {
         self.admit_on(breaker)
-            .map(|ticket| ticket.run(|()| outcome, || ()))
+            .map(|ticket| ticket.end(outcome))
             .is_ok()
     }
 

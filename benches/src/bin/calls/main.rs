@@ -66,6 +66,8 @@ fn main() {
     let mut filters: Vec<String> = std::env::args().skip(1).collect();
     let chart = filters.iter().position(|word| word == "--chart").map(|at| filters.drain(at..=at + 1).nth(1).unwrap());
     let is_wanted = |scenario: &Scenario| filters.is_empty() || filters.iter().any(|part| scenario.title.contains(part));
+    // Started from a pinned thread, its workers would share one core.
+    std::sync::LazyLock::force(&peers::TOKIO);
     let redis = std::rc::Rc::default();
     let scenarios = scenarios::all(&redis).into_iter().chain(extras::all(&redis));
     let rows: Vec<_> = scenarios.filter(is_wanted).filter_map(Scenario::run).collect();

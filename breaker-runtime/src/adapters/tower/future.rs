@@ -1,4 +1,3 @@
-use std::convert::identity;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -8,8 +7,8 @@ use pin_project_lite::pin_project;
 use tower_service::Service;
 
 use super::{Classify, Fallback};
-use crate::breaker::{Admitting, Cell, Running, Ticket};
-use crate::{CircuitBreakerError, Outcome};
+use crate::breaker::{Admitting, ByArms, Cell, Conclude, Inside, Running, Ticket};
+use crate::CircuitBreakerError;
 
 const SPENT: &str = "polled after completion";
 
@@ -32,15 +31,12 @@ pin_project! {
     where
         S: Service<Request>,
     {
-        Running { #[pin] call: Call<S::Future, C, Result<S::Response, S::Error>> },
+        Running { #[pin] call: Running<Arc<Cell>, S::Future, Classified<C>> },
         Rejected { rejection: Option<CircuitBreakerError>, fallback: F },
         // Boxed, or every future would be as large as a service and a request.
         Deferred { call: Option<Box<Deferred<S, Request, C, F>>> },
     }
 }
-
-/// A service has to name its future, so this concludes by a function pointer and not a closure.
-type Call<Inner, C, R> = Running<Arc<Cell>, Classified<Inner, C>, fn((Outcome, R)) -> (Outcome, R)>;
 
 /// A call that cannot start yet, for want of the store's word or of the inner service's readiness.
 pub(super) struct Deferred<S, Request, C, F> {
@@ -64,11 +60,7 @@ impl<S: Service<Request>, Request, C, F> ResponseFuture<S, Request, C, F> {
         request: Request,
         classify: C,
     ) -> Self {
-        let make = || Classified {
-            future: inner.call(request),
-            classify,
-        };
-        let call: Call<_, _, _> = ticket.start(make, identity);
+        let call = ticket.run_async(Classified(classify), || inner.call(request));
         let stage = Stage::Running { call };
         Self { stage }
     }
@@ -148,26 +140,13 @@ impl<S: Service<Request>, Request, C, F> fmt::Debug for ResponseFuture<S, Reques
     }
 }
 
-pin_project! {
-    /// The inner service's future, with the outcome beside its result.
-    struct Classified<Inner, C> {
-        #[pin]
-        future: Inner,
-        classify: C,
-    }
-}
+struct Classified<C>(C);
 
-impl<T, E, Inner, C> Future for Classified<Inner, C>
-where
-    Inner: Future<Output = Result<T, E>>,
-    C: Classify<T, E>,
-{
-    type Output = (Outcome, Result<T, E>);
+impl<T, E, C: Classify<T, E>> Conclude<Result<T, E>> for Classified<C> {
+    type Result = Result<T, E>;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        let result = ready!(this.future.poll(cx));
-        Poll::Ready((this.classify.classify(&result), result))
+    fn conclude(self, output: Result<T, E>, call: Inside<'_>) -> Result<T, E> {
+        ByArms(|result: &_| self.0.classify(result)).conclude(output, call)
     }
 }
