@@ -57,10 +57,7 @@ fn is_the_hosts_fault(error: &anyhow::Error) -> bool {
 async fn main() -> Result<()> {
     env_logger::init();
     let http = reqwest::Client::builder().no_proxy().build()?;
-    let client = Client {
-        http,
-        cache: Mutex::default(),
-    };
+    let client = Client { http, cache: Mutex::default() };
     let (eu, us) = (Host::start("eu").await?, Host::start("us").await?);
     let expect = async |host: &Host, expected: &str| {
         let seen = describe(client.get(&host.url).await);
@@ -119,11 +116,7 @@ impl Host {
     async fn start(name: &'static str) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}/", listener.local_addr()?).parse()?;
-        let host = Self {
-            name,
-            url,
-            status: Arc::new(AtomicU16::new(200)),
-        };
+        let host = Self { name, url, status: Arc::new(AtomicU16::new(200)) };
         let status = Arc::clone(&host.status);
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
@@ -139,11 +132,7 @@ impl Host {
 
     async fn reply(mut stream: TcpStream, name: &str, status: u16) -> Result<()> {
         let mut request = BufReader::new(&mut stream).lines();
-        while request
-            .next_line()
-            .await?
-            .is_some_and(|line| !line.is_empty())
-        {}
+        while request.next_line().await?.is_some_and(|line| !line.is_empty()) {}
         if status == Self::NEVER {
             std::future::pending::<()>().await;
         }

@@ -10,11 +10,7 @@ use breaker_runtime::circuit_breaker;
 
 #[circuit_breaker(name = "payments", threshold = 3, timeout = "1s")]
 fn charge(bank_is_up: bool) -> Result<&'static str, Box<dyn Error>> {
-    if bank_is_up {
-        Ok("paid")
-    } else {
-        Err("the bank did not answer".into())
-    }
+    if bank_is_up { Ok("paid") } else { Err("the bank did not answer".into()) }
 }
 
 fn show(result: Result<&str, Box<dyn Error>>) {

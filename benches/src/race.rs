@@ -44,7 +44,9 @@ impl Side {
         call: impl Fn(Job) -> F + Sync + 'static,
         reply: impl Fn(F::Output) -> Reply + Sync + 'static,
     ) -> Contender {
-        self.with(&format!("{name}, async"), move |share| spin_on(repeat_async(share, &call, &reply)))
+        self.with(&format!("{name}, async"), move |share| {
+            spin_on(repeat_async(share, &call, &reply))
+        })
     }
 }
 
@@ -63,10 +65,15 @@ impl Contender {
             (start, Instant::now())
         };
         let spans: Vec<_> = thread::scope(|scope| {
-            let running: Vec<_> = (0..threads).map(|thread| scope.spawn(move || run(thread))).collect();
-            running.into_iter().map(|thread| thread.join().unwrap_or_else(|_| panic!("{} went wrong", self.name))).collect()
+            let running: Vec<_> =
+                (0..threads).map(|thread| scope.spawn(move || run(thread))).collect();
+            running
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|_| panic!("{} went wrong", self.name)))
+                .collect()
         });
-        let took = spans.iter().map(|span| span.1).max().unwrap() - spans.iter().map(|span| span.0).min().unwrap();
+        let took = spans.iter().map(|span| span.1).max().unwrap()
+            - spans.iter().map(|span| span.0).min().unwrap();
         took.as_nanos() as f64 / calls as f64 / (f64::from(threads) / cores.len() as f64).max(1.0)
     }
 
@@ -81,12 +88,16 @@ impl Contender {
 /// Each contender's time for a call: the least of the rounds at one thread, and else the median,
 /// as the least would be a round in which the threads happened not to overlap.
 pub fn race(contenders: &[Contender], traffic: Traffic, threads: u32) -> Vec<f64> {
-    let calls: Vec<_> = contenders.iter().map(|contender| contender.calibrate(traffic, threads)).collect();
+    let calls: Vec<_> =
+        contenders.iter().map(|contender| contender.calibrate(traffic, threads)).collect();
     let mut samples = vec![Vec::new(); contenders.len()];
     for _ in 0..if threads > 2 { 5 } else { ROUNDS } {
         for ((contender, calls), samples) in contenders.iter().zip(&calls).zip(&mut samples) {
             samples.push(contender.time(traffic, threads, *calls));
         }
     }
-    samples.iter_mut().map(|samples| quantile(samples, if threads == 1 { 0.0 } else { 0.5 })).collect()
+    samples
+        .iter_mut()
+        .map(|samples| quantile(samples, if threads == 1 { 0.0 } else { 0.5 }))
+        .collect()
 }

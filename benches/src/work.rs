@@ -80,8 +80,15 @@ pub struct Dealer {
 
 impl Dealer {
     pub fn new(share: Share) -> Self {
-        let until_failure = black_box(if share.traffic == Traffic::SomeFailures { 10 } else { u64::MAX });
-        Self { share, dice: share.thread.wrapping_mul(0x85EB_CA6B), until_failure, failed: 0, rejected: 0 }
+        let until_failure =
+            black_box(if share.traffic == Traffic::SomeFailures { 10 } else { u64::MAX });
+        Self {
+            share,
+            dice: share.thread.wrapping_mul(0x85EB_CA6B),
+            until_failure,
+            failed: 0,
+            rejected: 0,
+        }
     }
 
     #[inline(always)]
@@ -126,7 +133,11 @@ pub fn repeat(share: Share, mut call: impl FnMut(Job) -> Reply) {
 
 /// One task awaits all the calls, as a server's would.
 #[inline(always)]
-pub async fn repeat_async<F: Future>(share: Share, call: impl Fn(Job) -> F, reply: impl Fn(F::Output) -> Reply) {
+pub async fn repeat_async<F: Future>(
+    share: Share,
+    call: impl Fn(Job) -> F,
+    reply: impl Fn(F::Output) -> Reply,
+) {
     let mut dealer = Dealer::new(share);
     for _ in 0..share.calls {
         let output = call(dealer.deal()).await;

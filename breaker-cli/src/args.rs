@@ -105,10 +105,7 @@ mod tests {
 
     fn span(text: &str) -> Result<Option<Duration>, String> {
         match Args::try_parse_from(["breakerctl", "open", "db", "--for", text]) {
-            Ok(Args {
-                action: Action::Open(force),
-                ..
-            }) => Ok(force.span),
+            Ok(Args { action: Action::Open(force), .. }) => Ok(force.span),
             Ok(_) => panic!("not `open`"),
             Err(error) => Err(error.to_string()),
         }
@@ -117,11 +114,9 @@ mod tests {
     #[test]
     fn a_force_lasts_from_a_millisecond_to_a_day() {
         assert_eq!(span(" 1h 30m "), Ok(Some(Duration::from_secs(5_400))));
-        for (text, cause) in [
-            ("10M", "`M` is months"),
-            ("0s", "at least 1 ms"),
-            ("10", "unit needed"),
-        ] {
+        for (text, cause) in
+            [("10M", "`M` is months"), ("0s", "at least 1 ms"), ("10", "unit needed")]
+        {
             assert!(span(text).unwrap_err().contains(cause), "{text}");
         }
     }

@@ -100,9 +100,7 @@ impl Output {
     ) -> Result<(), Error> {
         let text = if self.json { json() } else { plain() };
         let mut stdout = anstream::stdout().lock();
-        (stdout.write_all(text.as_bytes()))
-            .and_then(|()| stdout.flush())
-            .map_err(Error::Output)
+        (stdout.write_all(text.as_bytes())).and_then(|()| stdout.flush()).map_err(Error::Output)
     }
 }
 

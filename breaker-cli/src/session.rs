@@ -13,11 +13,7 @@ pub struct Session {
 
 impl Session {
     pub fn open(store: Box<dyn Store>, namespace: String) -> Result<Self, Error> {
-        Ok(Self {
-            admin: connect(&*store, &namespace)?,
-            store,
-            namespace,
-        })
+        Ok(Self { admin: connect(&*store, &namespace)?, store, namespace })
     }
 
     pub fn reconnect(&mut self) -> Result<(), Error> {

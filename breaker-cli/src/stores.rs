@@ -46,10 +46,7 @@ impl Kind {
             #[cfg(feature = "mongodb")]
             (Self::Mongo, _) => built_in!(MongoStore),
             #[allow(unreachable_patterns, reason = "with every feature on")]
-            _ => Err(format!(
-                "it was built without the feature `{}`",
-                self.name()
-            )),
+            _ => Err(format!("it was built without the feature `{}`", self.name())),
         }
     }
 }
@@ -90,9 +87,7 @@ fn from_option(option: &str) -> Result<(Kind, Option<&str>), String> {
 
 /// Redis has many schemes, and its store names them if this one is wrong.
 fn by_other_scheme(url: &str) -> Result<Kind, String> {
-    let is_redis = ["redis", "valkey", "unix"]
-        .iter()
-        .any(|it| url.starts_with(it));
+    let is_redis = ["redis", "valkey", "unix"].iter().any(|it| url.starts_with(it));
     is_redis.then_some(Kind::Redis).ok_or_else(|| {
         "--store takes a URL that starts with redis://, postgres:// or mongodb://".to_owned()
     })
@@ -118,11 +113,9 @@ mod tests {
 
     #[test]
     fn a_name_takes_its_address_from_the_environment() {
-        for (name, kind) in [
-            ("redis", Kind::Redis),
-            ("PostgreSQL", Kind::Postgres),
-            ("mongodb", Kind::Mongo),
-        ] {
+        for (name, kind) in
+            [("redis", Kind::Redis), ("PostgreSQL", Kind::Postgres), ("mongodb", Kind::Mongo)]
+        {
             assert_eq!(from_option(name), Ok((kind, None)));
         }
     }
@@ -150,10 +143,7 @@ mod tests {
             ("mysql://app:s3cret@db", "starts with redis://"),
         ] {
             let error = from_option(option).unwrap_err();
-            assert!(
-                error.contains(cause) && !error.contains("s3cret"),
-                "{error}"
-            );
+            assert!(error.contains(cause) && !error.contains("s3cret"), "{error}");
         }
     }
 

@@ -15,16 +15,8 @@ pub enum Columns {
     Full,
 }
 
-const HEADINGS: [&str; 8] = [
-    "NAME",
-    "KEY",
-    "STATE",
-    "TIME LEFT",
-    "FAILURE RATE",
-    "FAILURES",
-    "SINCE",
-    "REASON",
-];
+const HEADINGS: [&str; 8] =
+    ["NAME", "KEY", "STATE", "TIME LEFT", "FAILURE RATE", "FAILURES", "SINCE", "REASON"];
 const KEY: usize = 1;
 const STATE: usize = 2;
 const SINCE: usize = 6;
@@ -46,10 +38,7 @@ pub fn render(reports: &[Report], columns: Columns) -> String {
         .filter(|&column| column != KEY || has_keys)
         .filter(|&column| column < SINCE || columns == Columns::Full)
         .collect();
-    let mut rows = vec![Row {
-        cells: HEADINGS.map(String::from),
-        style: Style::new(),
-    }];
+    let mut rows = vec![Row { cells: HEADINGS.map(String::from), style: Style::new() }];
     for alike in reports.chunk_by(|a, b| look_alike(&a.target, &b.target)) {
         rows.extend(alike.iter().map(|report| row(report, alike.len() > 1)));
     }
@@ -63,11 +52,7 @@ pub fn render(reports: &[Report], columns: Columns) -> String {
         let mut gap = 0;
         for &column in &shown {
             let cell = &row.cells[column];
-            let style = if column == STATE {
-                row.style
-            } else {
-                Style::new()
-            };
+            let style = if column == STATE { row.style } else { Style::new() };
             let _ = write!(table, "{:gap$}{style}{cell}{style:#}", "");
             gap = widths[column] - cell.width() + 2;
         }
@@ -102,10 +87,7 @@ fn row(report: &Report, needs_digest: bool) -> Row {
         standing.and_then(|it| it.since).map(text::moment),
         reason(report),
     ];
-    Row {
-        cells: cells.map(|cell| printable(cell.as_deref().unwrap_or(NONE))),
-        style,
-    }
+    Row { cells: cells.map(|cell| printable(cell.as_deref().unwrap_or(NONE))), style }
 }
 
 /// The state in words, and its colour.
@@ -119,10 +101,7 @@ pub fn state(report: &Report) -> (String, Style) {
         State::Open => AnsiColor::Red,
     };
     match standing.forced {
-        true => (
-            format!("forced-{}", standing.state),
-            colour.on_default().bold(),
-        ),
+        true => (format!("forced-{}", standing.state), colour.on_default().bold()),
         false => (standing.state.to_string(), colour.on_default()),
     }
 }

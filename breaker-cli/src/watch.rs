@@ -146,10 +146,7 @@ fn is_at_rest(report: &Report) -> bool {
 fn is_change(old: Option<&Report>, new: &Report) -> bool {
     let generation = |it: &Report| it.standing.as_ref().map_or(0, |it| it.generation);
     let is_new_period = ![0, old.map_or(0, generation)].contains(&generation(new));
-    is_new_period
-        || old.map_or(!is_at_rest(new), |old| {
-            table::state(old) != table::state(new)
-        })
+    is_new_period || old.map_or(!is_at_rest(new), |old| table::state(old) != table::state(new))
 }
 
 fn line(old: Option<&Report>, new: &Report) -> String {

@@ -26,16 +26,12 @@ impl Captures {
         let mut captures = Self::default();
         for parameter in &function.signature.inputs {
             let (attributes, names) = mutable_bindings(parameter);
-            let conditions: Vec<_> = attributes
-                .iter()
-                .filter(|it| it.path().is_ident("cfg"))
-                .collect();
+            let conditions: Vec<_> =
+                attributes.iter().filter(|it| it.path().is_ident("cfg")).collect();
             for name in names {
                 // One that the body never names keeps its warning.
                 if find_ident(function.body.stream(), &name.to_string()).is_some() {
-                    captures
-                        .whole
-                        .extend(hygienic!(#(#conditions)* let _ = &#name;));
+                    captures.whole.extend(hygienic!(#(#conditions)* let _ = &#name;));
                 }
                 if assigns_to_field(function.body.stream(), &name) {
                     captures.allow = Some(hygienic!(#[allow(unused_assignments)]));
@@ -59,18 +55,15 @@ fn mutable_bindings(parameter: &FnArg) -> (&[Attribute], Vec<Ident>) {
 fn names_after_mut(pattern: TokenStream) -> Vec<Ident> {
     let tokens: Vec<TokenTree> = pattern.into_iter().collect();
     let names =
-        tokens
-            .iter()
-            .enumerate()
-            .flat_map(|(index, token)| match (&tokens[..index], token) {
-                (_, TokenTree::Group(group)) => names_after_mut(group.stream()),
-                // `&mut Point { .. }` binds no `Point`.
-                ([.., reference, _], _) if is_punct(reference, '&') => Vec::new(),
-                ([.., keyword], TokenTree::Ident(name)) if is_ident(keyword, "mut") => {
-                    vec![name.clone()]
-                }
-                _ => Vec::new(),
-            });
+        tokens.iter().enumerate().flat_map(|(index, token)| match (&tokens[..index], token) {
+            (_, TokenTree::Group(group)) => names_after_mut(group.stream()),
+            // `&mut Point { .. }` binds no `Point`.
+            ([.., reference, _], _) if is_punct(reference, '&') => Vec::new(),
+            ([.., keyword], TokenTree::Ident(name)) if is_ident(keyword, "mut") => {
+                vec![name.clone()]
+            }
+            _ => Vec::new(),
+        });
     names.collect()
 }
 
@@ -80,10 +73,7 @@ fn assigns_to_field(tokens: TokenStream, name: &Ident) -> bool {
         TokenTree::Group(group) => assigns_to_field(group.stream(), name),
         TokenTree::Ident(ident) if ident == name => {
             let rest = &tokens[index + 1..];
-            let fields = rest
-                .chunks_exact(2)
-                .take_while(|pair| is_punct(&pair[0], '.'))
-                .count();
+            let fields = rest.chunks_exact(2).take_while(|pair| is_punct(&pair[0], '.')).count();
             fields > 0 && starts_with_assignment(&rest[2 * fields..])
         }
         _ => false,
@@ -95,13 +85,8 @@ fn starts_with_assignment(tokens: &[TokenTree]) -> bool {
         TokenTree::Punct(punct) => Some(punct.as_char()),
         _ => None,
     });
-    punctuation
-        .collect::<String>()
-        .split_once('=')
-        .is_some_and(|(operator, rest)| {
-            matches!(
-                operator,
-                "" | "+" | "-" | "*" | "/" | "%" | "^" | "&" | "|" | "<<" | ">>"
-            ) && !rest.starts_with(['=', '>'])
-        })
+    punctuation.collect::<String>().split_once('=').is_some_and(|(operator, rest)| {
+        matches!(operator, "" | "+" | "-" | "*" | "/" | "%" | "^" | "&" | "|" | "<<" | ">>")
+            && !rest.starts_with(['=', '>'])
+    })
 }

@@ -34,12 +34,7 @@ pub fn function(options: &Options, function: &Function) -> Result<TokenStream> {
     if let Some(limit) = options.get("call_timeout") {
         setup.extend(bind_call_timeout(limit, options, &shape)?);
     }
-    let call = Call {
-        options,
-        function,
-        shape: &shape,
-        breaker: lookup.reference,
-    };
+    let call = Call { options, function, shape: &shape, breaker: lookup.reference };
 
     let Captures { whole, allow } = Captures::of(function);
     let body = &function.body;
@@ -105,9 +100,7 @@ fn with_return_type(body: &impl ToTokens) -> TokenStream {
 /// `async |rejection| body`, with the function's return type given to its body.
 fn typed_async_closure(closure: &TokenStream) -> TokenStream {
     let tokens: Vec<TokenTree> = closure.clone().into_iter().collect();
-    let last_bar = (0..tokens.len())
-        .filter(|&index| is_punct(&tokens[index], '|'))
-        .nth(1);
+    let last_bar = (0..tokens.len()).filter(|&index| is_punct(&tokens[index], '|')).nth(1);
     match last_bar.map(|index| tokens.split_at(index + 1)) {
         Some((_, [minus, arrow, ..])) if is_punct(minus, '-') && is_punct(arrow, '>') => {
             closure.clone()
@@ -133,10 +126,8 @@ fn bind_call_timeout(limit: &Value, options: &Options, shape: &Shape) -> Result<
         || matches!(&limit.expr, Expr::Path(path) if path.path.get_ident()
             .is_some_and(|name| !name.to_string().contains(char::is_lowercase)));
     let check = if is_constant {
-        let (import, check) = (
-            options.import()?,
-            site::bind_checked(limit, duration.clone(), "duration"),
-        );
+        let (import, check) =
+            (options.import()?, site::bind_checked(limit, duration.clone(), "duration"));
         Some(hygienic!(const _: () = { #import #check };))
     } else {
         None
@@ -158,14 +149,8 @@ impl Call<'_> {
         let (import, breaker) = (self.options.import()?, &self.breaker);
         let (result, rejected, classify) = (self.result_type(), self.rejected()?, self.classify()?);
         let (admit, run) = match self.shape {
-            Shape::Sync => (
-                hygienic!(admit(#breaker)),
-                hygienic!(__call.run(#classify, __body)),
-            ),
-            _ => (
-                hygienic!(admit_async(#breaker).await),
-                self.run_async(&classify),
-            ),
+            Shape::Sync => (hygienic!(admit(#breaker)), hygienic!(__call.run(#classify, __body))),
+            _ => (hygienic!(admit_async(#breaker).await), self.run_async(&classify)),
         };
         // The body comes before the classifier, whose closure may need a type that only the body
         // reveals: the one behind an `impl Trait`.
@@ -217,9 +202,7 @@ impl Call<'_> {
 
     /// The breaker's error as the function's result. A missing `From` is blamed on the error type.
     fn refuse(&self, error: TokenStream) -> TokenStream {
-        let guilty = self
-            .written_result()
-            .map_or(&self.function.returns, output::error_type);
+        let guilty = self.written_result().map_or(&self.function.returns, output::error_type);
         let blame = Blame::on(guilty);
         let returns = blame.borrow(&hygienic!(__returns));
         hygienic!(__runtime::refuse(#returns, #error))

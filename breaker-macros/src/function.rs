@@ -45,13 +45,7 @@ impl Parse for Function {
             return Err(Error::new(signature.ident.span(), message));
         };
         let head = head.into_iter().collect();
-        Ok(Self {
-            head,
-            signature,
-            returns: *returns,
-            inner_attributes,
-            body,
-        })
+        Ok(Self { head, signature, returns: *returns, inner_attributes, body })
     }
 }
 
@@ -76,12 +70,7 @@ fn braces(token: TokenTree) -> Option<Group> {
 }
 
 fn split_inner_attributes(body: Group) -> Result<(Vec<Attribute>, Group)> {
-    if !body
-        .stream()
-        .into_iter()
-        .next()
-        .is_some_and(|first| is_punct(&first, '#'))
-    {
+    if !body.stream().into_iter().next().is_some_and(|first| is_punct(&first, '#')) {
         return Ok((Vec::new(), body));
     }
     let split = |input: ParseStream| Ok((Attribute::parse_inner(input)?, input.parse()?));

@@ -30,16 +30,12 @@ impl Lookup {
         let (breaker, borrow) = match (options.get("key"), given) {
             (Some(key), _) => {
                 let key = key.blame().borrow(&key.tokens);
-                (
-                    hygienic!(__runtime::breaker(#parent).key(#key)),
-                    hygienic!(&),
-                )
+                (hygienic!(__runtime::breaker(#parent).key(#key)), hygienic!(&))
             }
             // A clone writes to memory that all threads share, so it is the last resort.
-            (None, Some(value)) if !can_borrow(value, signature, shape) => (
-                hygienic!(__runtime::hold(__runtime::breaker(#parent))),
-                hygienic!(&),
-            ),
+            (None, Some(value)) if !can_borrow(value, signature, shape) => {
+                (hygienic!(__runtime::hold(__runtime::breaker(#parent))), hygienic!(&))
+            }
             (None, Some(_)) => (hygienic!(__runtime::breaker(#parent)), hygienic!()),
             (None, None) => (parent, hygienic!()),
         };
@@ -59,11 +55,7 @@ fn can_borrow(breaker: &Value, signature: &Signature, shape: &Shape) -> bool {
     let Some(name) = root.get_ident().map(ToString::to_string) else {
         return true;
     };
-    let mut parameters = signature
-        .inputs
-        .iter()
-        .filter(|input| binds(input, &name))
-        .peekable();
+    let mut parameters = signature.inputs.iter().filter(|input| binds(input, &name)).peekable();
     if parameters.peek().is_none() {
         return true; // A static.
     }

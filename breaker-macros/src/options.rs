@@ -59,19 +59,13 @@ impl Parse for Options {
 
 fn parse_option(input: ParseStream) -> Result<Value> {
     let option = Ident::parse_any(input).map_err(|error| {
-        Error::new(
-            error.span(),
-            "expected an option, such as `name = \"payments\"`",
-        )
+        Error::new(error.span(), "expected an option, such as `name = \"payments\"`")
     })?;
     let known = || SETTINGS.iter().chain(&OTHERS);
     let Some((_, example)) = known().find(|(name, _)| option == name) else {
         let names: Vec<&str> = known().map(|(name, _)| *name).collect();
         let help = suggest::instead_of(&option.to_string(), &names, |name| format!("`{name}`"));
-        return Err(Error::new(
-            option.span(),
-            format!("unknown option `{option}`: {help}"),
-        ));
+        return Err(Error::new(option.span(), format!("unknown option `{option}`: {help}")));
     };
     if input.parse::<Token![=]>().is_err() || input.is_empty() || input.peek(Token![,]) {
         let message = format!("`{option}` needs a value, such as `{option} = {example}`");

@@ -49,9 +49,7 @@ fn erase_impl(tokens: TokenStream) -> TokenStream {
 /// The `E` of `Result<T, E>`, or the whole type when an alias hides it.
 pub fn error_type(result: &Type) -> &Type {
     let written = last_segment(result).filter(|segment| segment.ident == "Result");
-    written
-        .and_then(|segment| type_arguments(segment).nth(1))
-        .unwrap_or(result)
+    written.and_then(|segment| type_arguments(segment).nth(1)).unwrap_or(result)
 }
 
 /// The `T` of `impl Future<Output = T>` or `Pin<Box<dyn Future<Output = T>>>`.

@@ -108,11 +108,7 @@ impl Tail {
 
     /// Whether no statement comes before the block.
     pub fn is_whole_body(&self) -> bool {
-        !self
-            .before
-            .clone()
-            .into_iter()
-            .any(|token| is_punct(&token, ';'))
+        !self.before.clone().into_iter().any(|token| is_punct(&token, ';'))
     }
 }
 
@@ -145,11 +141,7 @@ fn length_of_leading_items(tokens: &[TokenTree]) -> usize {
         while matches!(input.fork().parse(), Ok(Stmt::Item(_))) {
             input.parse::<Stmt>()?;
         }
-        Ok(tokens
-            .len()
-            .saturating_sub(input.parse::<TokenStream>()?.into_iter().count()))
+        Ok(tokens.len().saturating_sub(input.parse::<TokenStream>()?.into_iter().count()))
     };
-    measure
-        .parse2(tokens.iter().cloned().collect())
-        .unwrap_or(0)
+    measure.parse2(tokens.iter().cloned().collect()).unwrap_or(0)
 }

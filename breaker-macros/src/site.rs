@@ -102,10 +102,7 @@ fn local(option: &str) -> Ident {
 fn enforce(option: &Ident, blame: Blame, limit: &str, arguments: TokenStream) -> TokenStream {
     let limit = Ident::new(limit, Span::mixed_site());
     let subject = format!("`{option}` ");
-    let call = blame.call(
-        "enforce",
-        hygienic!(#subject, __runtime::limits::#limit(#arguments)),
-    );
+    let call = blame.call("enforce", hygienic!(#subject, __runtime::limits::#limit(#arguments)));
     hygienic!(#call;)
 }
 
@@ -120,10 +117,7 @@ fn check_pairs(options: &Options) -> TokenStream {
         checks.extend(enforce(&max.option, max.blame(), "max_timeout", arguments));
     }
     if let Some(min_calls) = options.get("min_calls") {
-        let has_window = options
-            .get("window")
-            .or(options.get("failure_rate"))
-            .is_some();
+        let has_window = options.get("window").or(options.get("failure_rate")).is_some();
         let blame = Blame::on(&min_calls.option);
         checks.extend(enforce(
             &min_calls.option,
@@ -139,12 +133,9 @@ fn store_choice(value: &Value) -> Result<TokenStream> {
     let named = |name: &str| hygienic!(__runtime::StoreChoice::Named(#name));
     Ok(match value.store()? {
         Store::Memory => named("memory"),
-        Store::Shared(name) => if_feature(
-            name,
-            named(name),
-            &value.tokens,
-            &format!("the `{name}` store"),
-        ),
+        Store::Shared(name) => {
+            if_feature(name, named(name), &value.tokens, &format!("the `{name}` store"))
+        }
         Store::Function => {
             let function = &value.tokens;
             let open = value.blame().call("open_store", function.clone());

@@ -39,11 +39,7 @@ impl Blame {
     }
 
     pub fn borrow(self, expression: &impl ToTokens) -> TokenStream {
-        let operand = group(
-            Delimiter::Parenthesis,
-            self.end,
-            expression.to_token_stream(),
-        );
+        let operand = group(Delimiter::Parenthesis, self.end, expression.to_token_stream());
         quote_spanned!(self.start=> &#operand)
     }
 }

@@ -37,12 +37,7 @@ impl Value {
             tokens.extend([keep_precedence(token)]);
             cursor = next;
         }
-        Ok(Self {
-            option,
-            tokens,
-            expr,
-            example,
-        })
+        Ok(Self { option, tokens, expr, example })
     }
 
     pub fn blame(&self) -> Blame {
@@ -106,12 +101,7 @@ impl Value {
                 }
                 Some(number.base10_digits().to_owned())
             }
-            Some(Lit::Str(text)) => text
-                .value()
-                .trim()
-                .parse::<u32>()
-                .ok()
-                .map(|n| n.to_string()),
+            Some(Lit::Str(text)) => text.value().trim().parse::<u32>().ok().map(|n| n.to_string()),
             _ => None,
         };
         Err(self.wrong_kind("a positive whole number that fits a `u32`", fix))
@@ -153,11 +143,7 @@ impl Value {
         };
         let as_written = format!("{digits}{unit}");
         let has_unit = !unit.is_empty() && humantime::parse_duration(&as_written).is_ok();
-        let fix = if has_unit {
-            format!("\"{as_written}\"")
-        } else {
-            format!("\"{digits}s\"")
-        };
+        let fix = if has_unit { format!("\"{as_written}\"") } else { format!("\"{digits}s\"") };
         Err(self.wrong_kind("a string with a unit", Some(fix)))
     }
 
@@ -168,13 +154,9 @@ impl Value {
                 Ok(hygienic!(::core::time::Duration::new(#seconds, #nanos)))
             }
             Err(_)
-                if text
-                    .parse::<f64>()
-                    .is_ok_and(|number| number.is_finite() && number > 0.0) =>
+                if text.parse::<f64>().is_ok_and(|number| number.is_finite() && number > 0.0) =>
             {
-                Err(self.error(&format!(
-                    "lacks a unit: write `\"{text}s\"` or `\"{text}ms\"`"
-                )))
+                Err(self.error(&format!("lacks a unit: write `\"{text}s\"` or `\"{text}ms\"`")))
             }
             Err(_) => Err(self.error(
                 "is not a duration: write numbers with the units `ms`, `s`, `m` or `h`, \
@@ -232,10 +214,7 @@ impl Value {
         }
         let known = [&["memory"][..], &SHARED_STORES].concat();
         let help = suggest::instead_of(&name, &known, |store| format!("`\"{store}\"`"));
-        Err(Error::new_spanned(
-            &self.tokens,
-            format!("unknown store: {help}"),
-        ))
+        Err(Error::new_spanned(&self.tokens, format!("unknown store: {help}")))
     }
 }
 

@@ -39,9 +39,7 @@ impl ManualClock {
     /// Moves the clock forward.
     pub fn advance(&self, by: Duration) {
         let later = |nanos| Some(Time(nanos).plus(by).min(Self::END).0);
-        let _ = self
-            .nanos
-            .fetch_update(Ordering::SeqCst, Ordering::SeqCst, later);
+        let _ = self.nanos.fetch_update(Ordering::SeqCst, Ordering::SeqCst, later);
     }
 }
 
@@ -80,25 +78,17 @@ impl Clock {
 
     /// The same clock, for measuring spans so short that the cheap reading would blur them.
     pub fn always_exact(self) -> Self {
-        if self.0.is_some() {
-            self
-        } else {
-            Self::of(Exact)
-        }
+        if self.0.is_some() { self } else { Self::of(Exact) }
     }
 
     #[inline]
     pub fn now(&self) -> Time {
-        self.0
-            .as_ref()
-            .map_or_else(system::exact, |source| source.now())
+        self.0.as_ref().map_or_else(system::exact, |source| source.now())
     }
 
     #[inline]
     pub fn coarse(&self) -> Time {
-        self.0
-            .as_ref()
-            .map_or_else(system::coarse, |source| source.now())
+        self.0.as_ref().map_or_else(system::coarse, |source| source.now())
     }
 }
 

@@ -47,12 +47,12 @@ pub use crate::fleet::{StoreHealth, flush};
 pub mod __private {
     pub use inventory;
 
+    use crate::Breaker;
     pub use crate::adapters::attribute::*;
     pub use crate::adapters::site::{Declaration, Declared, Name, Site, StoreChoice};
     pub use crate::breaker::{Admitting, Cell, Rejection, Ticket};
     pub use crate::core::{Options, limits};
     pub use crate::store::{IntoStore, StoreSource};
-    use crate::Breaker;
 
     #[inline]
     pub fn admit(breaker: &Breaker) -> Result<Ticket<&Cell>, Rejection<&Cell>> {

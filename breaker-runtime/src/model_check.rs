@@ -42,7 +42,10 @@ fn check(set_up: fn(Builder) -> Builder, scenario: fn(&Subject)) {
 }
 
 impl Subject {
-    fn spawn<T: 'static>(&self, work: impl FnOnce(&Breaker) -> T + 'static) -> thread::JoinHandle<T> {
+    fn spawn<T: 'static>(
+        &self,
+        work: impl FnOnce(&Breaker) -> T + 'static,
+    ) -> thread::JoinHandle<T> {
         let breaker = self.breaker.clone();
         thread::spawn(move || work(&breaker))
     }
@@ -54,7 +57,10 @@ impl Subject {
 
 /// Returns how many of the calls ran.
 fn calls(breaker: &Breaker, outcomes: &[Outcome]) -> u64 {
-    outcomes.iter().filter_map(|outcome| breaker.try_acquire().ok().map(|permit| permit.record(*outcome))).count() as u64
+    outcomes
+        .iter()
+        .filter_map(|outcome| breaker.try_acquire().ok().map(|permit| permit.record(*outcome)))
+        .count() as u64
 }
 
 #[test]
@@ -96,7 +102,9 @@ fn a_success_ends_the_streak_once_and_every_call_is_in_the_totals() {
             assert_eq!((snapshot.totals.successes, snapshot.totals.failures), (2, 5));
             match snapshot.settings.window() {
                 None => assert!((1..=2).contains(&snapshot.counts.failures)),
-                Some(_) => assert_eq!((snapshot.counts.successes, snapshot.counts.failures), (2, 5)),
+                Some(_) => {
+                    assert_eq!((snapshot.counts.successes, snapshot.counts.failures), (2, 5))
+                }
             }
         },
     );
@@ -109,7 +117,9 @@ fn never_more_than_probes_calls_are_on_trial() {
         |subject| {
             calls(&subject.breaker, &[Failure]);
             subject.clock.advance(BREAK);
-            let ask = |breaker: &Breaker| (0..2).flat_map(|_| breaker.try_acquire_owned()).collect::<Vec<OwnedPermit>>();
+            let ask = |breaker: &Breaker| {
+                (0..2).flat_map(|_| breaker.try_acquire_owned()).collect::<Vec<OwnedPermit>>()
+            };
             let other = subject.spawn(ask);
             let (mine, theirs) = (ask(&subject.breaker), other.join().unwrap());
             assert_eq!(mine.len() + theirs.len(), 2);
@@ -150,7 +160,11 @@ fn racing_changes_are_each_told_once_and_in_order() {
             calls(&subject.breaker, &[Failure]);
             other.join().unwrap();
             let (trip, reset) = ((Closed, Open), (Open, Closed));
-            assert!([vec![trip], vec![trip, reset, trip]].contains(&subject.events()), "{:?}", subject.events());
+            assert!(
+                [vec![trip], vec![trip, reset, trip]].contains(&subject.events()),
+                "{:?}",
+                subject.events()
+            );
         },
     );
 }

@@ -22,10 +22,7 @@ pub(crate) mod numbers {
 
     pub fn take() -> usize {
         let (next, free) = &mut *NUMBERS.lock();
-        free.pop().map_or_else(
-            || std::mem::replace(next, *next + 1),
-            |Reverse(number)| number,
-        )
+        free.pop().map_or_else(|| std::mem::replace(next, *next + 1), |Reverse(number)| number)
     }
 
     pub fn give_back(number: usize) {

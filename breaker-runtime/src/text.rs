@@ -5,16 +5,10 @@ use std::fmt::{self, Write};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const LONGEST_LABEL: usize = 200;
-const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'/');
-const ESCAPED_IN_LABELS: &AsciiSet = &ESCAPED_IN_NAMES
-    .remove(b':')
-    .remove(b'=')
-    .remove(b'+')
-    .remove(b',');
+const ESCAPED_IN_NAMES: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
+const ESCAPED_IN_LABELS: &AsciiSet =
+    &ESCAPED_IN_NAMES.remove(b':').remove(b'=').remove(b'+').remove(b',');
 
 /// Displays text with its control characters escaped, so that it stays on its line.
 pub(crate) struct Shown<'a>(pub &'a str);
@@ -22,11 +16,7 @@ pub(crate) struct Shown<'a>(pub &'a str);
 impl fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.chars().try_for_each(|c| {
-            if c.is_control() {
-                write!(f, "{}", c.escape_default())
-            } else {
-                f.write_char(c)
-            }
+            if c.is_control() { write!(f, "{}", c.escape_default()) } else { f.write_char(c) }
         })
     }
 }
@@ -57,15 +47,8 @@ pub(crate) fn cut(mut label: String) -> String {
 /// its start is left out unless it is plain.
 pub(crate) fn quoted(value: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || " .,%-_+".contains(c);
-    let plain: String = value
-        .chars()
-        .take_while(|&c| is_plain(c))
-        .take(40)
-        .collect();
-    format!(
-        "\"{plain}{}\"",
-        if plain.len() < value.len() { "..." } else { "" }
-    )
+    let plain: String = value.chars().take_while(|&c| is_plain(c)).take(40).collect();
+    format!("\"{plain}{}\"", if plain.len() < value.len() { "..." } else { "" })
 }
 
 /// Text that may be a URL, less its user-info, query and fragment.
@@ -79,11 +62,8 @@ fn redacted(text: &str) -> String {
     let (scheme, rest) = text.split_at(scheme);
     let (before_query, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
     let authority = before_query.split('/').next().unwrap_or_default();
-    let after_colon = authority
-        .rsplit(']')
-        .next()
-        .and_then(|host| host.split_once(':'))
-        .map(|(_, after)| after);
+    let after_colon =
+        authority.rsplit(']').next().and_then(|host| host.split_once(':')).map(|(_, after)| after);
     let has_password = after_colon.is_some_and(|after| after.parse::<u16>().is_err());
     let shown = match before_query.rsplit_once('@') {
         Some((_, host)) if has_password || authority.contains('@') => host,
@@ -96,12 +76,7 @@ fn redacted(text: &str) -> String {
 /// 128 bits of a key's SHA-256, in hex. It decides identity where the key itself is not kept.
 pub(crate) fn digest(key: &str) -> String {
     let hash = hmac_sha256::Hash::hash(key.as_bytes());
-    format!(
-        "{:032x}",
-        hash[..16]
-            .iter()
-            .fold(0u128, |sum, &byte| sum << 8 | u128::from(byte))
-    )
+    format!("{:032x}", hash[..16].iter().fold(0u128, |sum, &byte| sum << 8 | u128::from(byte)))
 }
 
 #[cfg(test)]
@@ -111,19 +86,13 @@ mod tests {
     #[test]
     fn a_label_has_no_user_info_query_or_fragment() {
         for (key, shown) in [
-            (
-                "https://ann:secret@api.test/v1?token=secret#secret",
-                "https://api.test/v1",
-            ),
+            ("https://ann:secret@api.test/v1?token=secret#secret", "https://api.test/v1"),
             ("ann:secret@api.test:8080/v1", "api.test:8080/v1"),
             ("https://secret@api.test", "https://api.test"),
             ("https://ann:se@cret@api.test/", "https://api.test/"),
             ("https://ann:se/cret@api.test/", "https://api.test/"),
             ("https://ann:se?cret@api.test/", "https://"),
-            (
-                "https://api.test/p?mail=a@b.test&token=secret",
-                "https://api.test/p",
-            ),
+            ("https://api.test/p?mail=a@b.test&token=secret", "https://api.test/p"),
             ("api.test/p?next=https://secret", "api.test/p"),
             ("https://api.test:443/@ann", "https://api.test:443/%40ann"),
             ("http://[::1]:80/@ann", "http://%5B::1%5D:80/%40ann"),

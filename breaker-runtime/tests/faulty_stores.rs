@@ -84,11 +84,7 @@ impl Subscription for Through<Box<dyn Subscription>> {
 
 fn breaker(store: impl Store) -> Breaker {
     let builder = Breaker::builder("payments").threshold(2);
-    builder
-        .timeout(Duration::from_secs(600))
-        .store(store)
-        .build()
-        .unwrap()
+    builder.timeout(Duration::from_secs(600)).store(store).build().unwrap()
 }
 
 fn is_rejected(breaker: &Breaker) -> bool {
@@ -145,23 +141,14 @@ fn harms_nothing(place: Place, fault: Fault) {
     store.is_mended.store(true, SeqCst);
 }
 
-const PLACES: [Place; 4] = [
-    Place::Connect,
-    Place::Exchange,
-    Place::Subscribe,
-    Place::Next,
-];
+const PLACES: [Place; 4] = [Place::Connect, Place::Exchange, Place::Subscribe, Place::Next];
 
 #[test]
 fn a_store_that_hangs_harms_no_call_and_no_other_store() {
-    PLACES
-        .into_iter()
-        .for_each(|place| harms_nothing(place, Fault::Hang));
+    PLACES.into_iter().for_each(|place| harms_nothing(place, Fault::Hang));
 }
 
 #[test]
 fn a_store_that_panics_harms_no_call_and_no_other_store() {
-    PLACES
-        .into_iter()
-        .for_each(|place| harms_nothing(place, Fault::Panic));
+    PLACES.into_iter().for_each(|place| harms_nothing(place, Fault::Panic));
 }

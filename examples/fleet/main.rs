@@ -83,32 +83,19 @@ fn spawn_worker(service: &Service, redis_url: &str) -> io::Result<Worker> {
 /// Takes the server down once all workers succeed, and mends it once all are rejected.
 fn print_timeline(service: &Service, workers: &[Worker]) -> Result<(), &'static str> {
     println!("o succeeded   x failed   - rejected by the breaker   P the probe\n");
-    print_row(
-        "time",
-        "server",
-        (1..=WORKERS).map(|n| format!("process {n}")),
-    );
+    print_row("time", "server", (1..=WORKERS).map(|n| format!("process {n}")));
     let start = Instant::now();
     let mut phase = Phase::Healthy;
     let mut history = String::new();
     loop {
         thread::sleep(ROW);
-        let row = workers
-            .iter()
-            .map(new_marks)
-            .collect::<Result<Vec<_>, _>>()?;
+        let row = workers.iter().map(new_marks).collect::<Result<Vec<_>, _>>()?;
         let time = format!("{:.2}s", start.elapsed().as_secs_f64());
-        print_row(
-            &time,
-            if service.is_up() { "up" } else { "DOWN" },
-            row.iter().cloned(),
-        );
+        print_row(&time, if service.is_up() { "up" } else { "DOWN" }, row.iter().cloned());
         history.extend(row.iter().map(String::as_str));
 
-        let all = |mark| {
-            row.iter()
-                .all(|marks| !marks.is_empty() && marks.chars().all(|it| it == mark))
-        };
+        let all =
+            |mark| row.iter().all(|marks| !marks.is_empty() && marks.chars().all(|it| it == mark));
         match phase {
             Phase::Healthy if all('o') && start.elapsed() > 2 * ROW => {
                 service.set_up(false);

@@ -46,10 +46,6 @@ fn answer(mut client: &TcpStream, up: bool) -> io::Result<()> {
             break;
         }
     }
-    let status = if up {
-        "200 OK"
-    } else {
-        "503 Service Unavailable"
-    };
+    let status = if up { "200 OK" } else { "503 Service Unavailable" };
     write!(client, "HTTP/1.0 {status}\r\n\r\n")
 }

@@ -10,17 +10,7 @@ fn each_mistake_gives_its_recorded_error_and_no_other() {
     for case in fs::read_dir("cases").unwrap() {
         let path = case.unwrap().path().with_extension("stderr");
         let recorded = fs::read_to_string(&path).unwrap();
-        let count = |level| {
-            recorded
-                .lines()
-                .filter(|line| line.starts_with(level))
-                .count()
-        };
-        assert_eq!(
-            (count("error"), count("warning")),
-            (1, 0),
-            "{}",
-            path.display()
-        );
+        let count = |level| recorded.lines().filter(|line| line.starts_with(level)).count();
+        assert_eq!((count("error"), count("warning")), (1, 0), "{}", path.display());
     }
 }

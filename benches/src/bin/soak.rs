@@ -34,7 +34,8 @@ fn call(breaker: &Breaker, is_sick: bool) -> usize {
                 started = true;
                 pending::<Reply>()
             };
-            let poll = pin!(breaker.call_async(hangs)).poll(&mut Context::from_waker(Waker::noop()));
+            let poll =
+                pin!(breaker.call_async(hangs)).poll(&mut Context::from_waker(Waker::noop()));
             match (poll.is_ready(), started) {
                 (true, _) => REJECTED,
                 (false, true) => IGNORED,
@@ -54,19 +55,27 @@ fn main() {
     let minutes: u64 = std::env::args().nth(1).map_or(5, |minutes| minutes.parse().unwrap());
     let mut redis = Redis::start();
     let store = RedisStore::new(&redis.url()).unwrap();
-    let in_a_row = |name| Breaker::builder(name).timeout(Duration::from_millis(20)).probes(2).max_keys(200);
+    let in_a_row =
+        |name| Breaker::builder(name).timeout(Duration::from_millis(20)).probes(2).max_keys(200);
     let by_rate = |name| in_a_row(name).failure_rate(0.5).window(Duration::from_secs(1));
-    let builders = [in_a_row("a"), by_rate("b"), in_a_row("c").store(store.clone()), by_rate("d").store(store)];
+    let builders = [
+        in_a_row("a"),
+        by_rate("b"),
+        in_a_row("c").store(store.clone()),
+        by_rate("d").store(store),
+    ];
     let breakers = builders.map(|builder| builder.build().unwrap());
 
-    let (start, mut counted, mut resident, mut threads) = (Instant::now(), [[0u64; 4]; 4], Vec::new(), 0);
+    let (start, mut counted, mut resident, mut threads) =
+        (Instant::now(), [[0u64; 4]; 4], Vec::new(), 0);
     while start.elapsed().as_secs() < minutes * 60 {
         let second = start.elapsed().as_secs();
         let work = || {
             let mut counts = [[0; 4]; 4];
             for _ in 0..fastrand::u32(..5_000) {
                 let (which, key) = (fastrand::usize(..4), fastrand::u32(..20_000));
-                let breaker = if key < 2_000 { breakers[which].key(key) } else { breakers[which].clone() };
+                let breaker =
+                    if key < 2_000 { breakers[which].key(key) } else { breakers[which].clone() };
                 counts[which][call(&breaker, second % 4 == 3)] += 1;
             }
             counts
@@ -79,16 +88,26 @@ fn main() {
                 redis.restart_empty();
             }
             for counts in running.into_iter().map(|thread| thread.join().unwrap()) {
-                counted.as_flattened_mut().iter_mut().zip(counts.as_flattened()).for_each(|(sum, count)| *sum += count);
+                counted
+                    .as_flattened_mut()
+                    .iter_mut()
+                    .zip(counts.as_flattened())
+                    .for_each(|(sum, count)| *sum += count);
             }
         });
     }
 
     for (breaker, counted) in breakers.iter().zip(counted) {
         let totals = breaker.snapshot().totals;
-        assert_eq!([totals.successes, totals.failures, totals.ignored, totals.rejected], counted, "{breaker:?}");
+        assert_eq!(
+            [totals.successes, totals.failures, totals.ignored, totals.rejected],
+            counted,
+            "{breaker:?}"
+        );
         println!("{}: exact, {totals:?}", breaker.name());
-        test_servers::wait_until("it to close", || breaker.call(|| Reply::Ok(0)).is_ok() && breaker.state() == State::Closed);
+        test_servers::wait_until("it to close", || {
+            breaker.call(|| Reply::Ok(0)).is_ok() && breaker.state() == State::Closed
+        });
     }
     println!("{threads} threads, {} restarts; KiB every 10 s: {resident:?}", resident.len());
     let (early, late) = resident.split_at(resident.len() / 2);

@@ -74,7 +74,8 @@ fn play(role: &str, store: &str) {
             let window = keep(shared("timed window").failure_rate(0.5).build().unwrap());
             let local = keep(Breaker::builder("local").threshold(1_000).build().unwrap());
             let local_window = keep(Breaker::builder("local").failure_rate(0.5).build().unwrap());
-            let all = [breaker, local, window, local_window].map(|b| Side::Ours.sync("", |job| b.call(|| work(job))));
+            let all = [breaker, local, window, local_window]
+                .map(|b| Side::Ours.sync("", |job| b.call(|| work(job))));
             steps.next();
             race(&all, Traffic::Successes, 1).iter().for_each(|nanos| println!("{nanos}"));
         }
@@ -90,7 +91,9 @@ fn play(role: &str, store: &str) {
         }
         "watcher" => {
             let (breaker, steps) = start(shared("trips").threshold(1));
-            breaker.on_change(|event| _ = (event.to() == State::Open).then(|| println!("{}", micros())));
+            breaker.on_change(|event| {
+                _ = (event.to() == State::Open).then(|| println!("{}", micros()))
+            });
             steps.for_each(|_| breaker.reset());
         }
         "caller" => {
@@ -109,7 +112,9 @@ fn play(role: &str, store: &str) {
             for _ in steps {
                 let end = Instant::now() + 5 * SECOND;
                 while Instant::now() < end {
-                    (0..1_000).for_each(|_| _ = breaker.call(|| work(if role == "healthy" { WORKS } else { FAILS })));
+                    (0..1_000).for_each(|_| {
+                        _ = breaker.call(|| work(if role == "healthy" { WORKS } else { FAILS }))
+                    });
                 }
                 println!("{}", breaker.snapshot().totals.calls());
             }
@@ -119,12 +124,18 @@ fn play(role: &str, store: &str) {
             for _ in steps {
                 let end = Instant::now() + 12 * SECOND;
                 while Instant::now() < end {
-                    for key in (0..10_000).map(|key| breaker.key(format!("https://host-{key}.example/api/v2/items"))) {
+                    for key in (0..10_000)
+                        .map(|key| breaker.key(format!("https://host-{key}.example/api/v2/items")))
+                    {
                         let _ = [WORKS, FAILS].map(|job| key.call(|| work(job)));
                     }
                     sleep(SECOND / 2);
                 }
-                println!("{}\n{}", resident_kib(), std::fs::read_dir("/proc/self/task").unwrap().count());
+                println!(
+                    "{}\n{}",
+                    resident_kib(),
+                    std::fs::read_dir("/proc/self/task").unwrap().count()
+                );
             }
         }
         _ => panic!("no role {role}"),
@@ -136,10 +147,15 @@ fn each_store<S: Server>(label: &str, trips: usize) {
     let mut timer = Node::start(&server, "timer", S::STORE);
     timer.tell();
     let [shared, local, window, local_window] = [(); 4].map(|()| timer.number());
-    println!("{label}: a call takes {shared:.1} ns, {:.2}x memory's; with a window {window:.1} ns, {:.2}x", shared / local, window / local_window);
+    println!(
+        "{label}: a call takes {shared:.1} ns, {:.2}x memory's; with a window {window:.1} ns, {:.2}x",
+        shared / local,
+        window / local_window
+    );
     drop(timer);
 
-    let [mut tripper, mut watcher] = ["tripper", "watcher"].map(|role| Node::start(&server, role, S::STORE));
+    let [mut tripper, mut watcher] =
+        ["tripper", "watcher"].map(|role| Node::start(&server, role, S::STORE));
     sleep(SECOND);
     let trip = |_| {
         let tripped = tripper.ask();
@@ -150,7 +166,9 @@ fn each_store<S: Server>(label: &str, trips: usize) {
     };
     let mut millis: Vec<_> = (0..trips).map(trip).collect();
     let [median, p99] = [0.5, 0.99].map(|share| quantile(&mut millis, share));
-    println!("{label}: a trip reaches another process in {median:.2} ms, p99 {p99:.2} ms ({trips} trips)");
+    println!(
+        "{label}: a trip reaches another process in {median:.2} ms, p99 {p99:.2} ms ({trips} trips)"
+    );
 }
 
 fn scale() {
@@ -159,7 +177,9 @@ fn scale() {
         let mut nodes: Vec<_> = (0..20).map(|_| Node::start(&redis, "caller", store)).collect();
         nodes.iter_mut().for_each(Node::tell);
         let calls: f64 = nodes.iter_mut().map(Node::number).sum();
-        println!("20 processes at 100 calls a second for 10 s, store {store}: a dead dependency gets {calls} calls");
+        println!(
+            "20 processes at 100 calls a second for 10 s, store {store}: a dead dependency gets {calls} calls"
+        );
     }
 
     let exchanges = |redis: &Redis| (redis.calls("evalsha") + redis.calls("eval")) as f64;
@@ -167,18 +187,27 @@ fn scale() {
         let mut node = Node::start(&redis, role, "redis");
         let before = exchanges(&redis);
         let calls = node.ask();
-        println!("{role}: {:.0} million calls a second cause {:.0} exchanges a second", calls / 5e6, (exchanges(&redis) - before) / 5.0);
+        println!(
+            "{role}: {:.0} million calls a second cause {:.0} exchanges a second",
+            calls / 5e6,
+            (exchanges(&redis) - before) / 5.0
+        );
     }
 
     redis.wipe();
-    let figure = |redis: &Redis, section, field| redis.info(section, field).unwrap().parse::<f64>().unwrap();
-    let cpu = |redis: &Redis| figure(redis, "cpu", "used_cpu_sys") + figure(redis, "cpu", "used_cpu_user");
+    let figure =
+        |redis: &Redis, section, field| redis.info(section, field).unwrap().parse::<f64>().unwrap();
+    let cpu = |redis: &Redis| {
+        figure(redis, "cpu", "used_cpu_sys") + figure(redis, "cpu", "used_cpu_user")
+    };
     let mut node = Node::start(&redis, "keys", "redis");
     let before = (figure(&redis, "memory", "used_memory"), exchanges(&redis), cpu(&redis));
     let (resident, threads) = (node.ask(), node.number());
     let bytes = (figure(&redis, "memory", "used_memory") - before.0) / 1e4;
     let micros = (cpu(&redis) - before.2) * 1e6 / (exchanges(&redis) - before.1);
-    println!("10,000 keys with full windows: {bytes:.0} bytes each in Redis; the process has {threads} threads and {resident} KiB");
+    println!(
+        "10,000 keys with full windows: {bytes:.0} bytes each in Redis; the process has {threads} threads and {resident} KiB"
+    );
     println!("an exchange costs Redis {micros:.0} microseconds of CPU");
     sleep(11 * SECOND);
     let before = exchanges(&redis);

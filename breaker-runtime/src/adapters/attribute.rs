@@ -51,7 +51,11 @@ impl<T, E> ErrorOf<Result<T, E>> for E {
     }
 
     #[inline]
-    fn conclude(result: Result<T, E>, classify: impl FnOnce(&Result<T, E>) -> Outcome, call: Inside<'_>) -> Result<T, E> {
+    fn conclude(
+        result: Result<T, E>,
+        classify: impl FnOnce(&Result<T, E>) -> Outcome,
+        call: Inside<'_>,
+    ) -> Result<T, E> {
         ByArms(classify).conclude(result, call)
     }
 }
@@ -272,9 +276,4 @@ macro_rules! gates {
     )*};
 }
 
-gates!(
-    if_redis = "redis",
-    if_postgres = "postgres",
-    if_mongodb = "mongodb",
-    if_tokio = "tokio"
-);
+gates!(if_redis = "redis", if_postgres = "postgres", if_mongodb = "mongodb", if_tokio = "tokio");

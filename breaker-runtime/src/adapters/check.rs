@@ -36,29 +36,18 @@ pub fn check() -> Result<(), CheckError> {
     let breakers = all();
     let mut problems: Vec<String> = Group::all().flat_map(Group::conflicts).collect();
     // A variable for all breakers is one problem, not one for each.
-    let overrides: BTreeSet<_> = breakers
-        .iter()
-        .flat_map(|breaker| &breaker.cell().family.problems)
-        .collect();
+    let overrides: BTreeSet<_> =
+        breakers.iter().flat_map(|breaker| &breaker.cell().family.problems).collect();
     problems.extend(overrides.into_iter().cloned());
     let stores = check_stores();
     if stores.is_empty() {
-        problems.extend(
-            breakers
-                .iter()
-                .filter_map(|breaker| match breaker.snapshot().store {
-                    Some(StoreHealth::Down(cause)) => Some(format!(
-                        "{}: its entry is unusable: {cause}",
-                        breaker.cell()
-                    )),
-                    _ => None,
-                }),
-        );
+        problems.extend(breakers.iter().filter_map(|breaker| match breaker.snapshot().store {
+            Some(StoreHealth::Down(cause)) => {
+                Some(format!("{}: its entry is unusable: {cause}", breaker.cell()))
+            }
+            _ => None,
+        }));
     }
     problems.extend(stores);
-    if problems.is_empty() {
-        Ok(())
-    } else {
-        Err(CheckError { problems })
-    }
+    if problems.is_empty() { Ok(()) } else { Err(CheckError { problems }) }
 }

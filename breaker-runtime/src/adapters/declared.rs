@@ -14,9 +14,8 @@ use crate::store::StoreSource;
 use crate::text::Shown;
 
 static GROUPS: Lazy<BTreeMap<&'static str, Group>> = Lazy::new(|| {
-    let mut sites: Vec<_> = inventory::iter::<Declared>()
-        .map(|declared| &declared.0.declaration)
-        .collect();
+    let mut sites: Vec<_> =
+        inventory::iter::<Declared>().map(|declared| &declared.0.declaration).collect();
     sites.sort_by_key(|site| (site.file, site.line));
     let mut groups = BTreeMap::<_, Group>::new();
     for site in sites {
@@ -43,10 +42,7 @@ impl Group {
 
     /// The site whose settings hold.
     fn leader(&self) -> &'static Declaration {
-        self.sites
-            .iter()
-            .find(|site| site.has_settings())
-            .unwrap_or(&self.sites[0])
+        self.sites.iter().find(|site| site.has_settings()).unwrap_or(&self.sites[0])
     }
 
     pub fn conflicts(&self) -> impl Iterator<Item = String> {
@@ -54,9 +50,7 @@ impl Group {
         self.sites.iter().filter_map(move |site| {
             let name = Shown(leader.name());
             if site.has_settings() && !site.agrees_with(leader) {
-                Some(format!(
-                    "{name}: the settings at {leader} and at {site} conflict"
-                ))
+                Some(format!("{name}: the settings at {leader} and at {site} conflict"))
             } else {
                 (site.keyed != leader.keyed)
                     .then(|| format!("{name}: only one of {leader} and {site} has a `key`"))
@@ -70,16 +64,10 @@ impl Group {
         let recipe = Recipe {
             name: SmolStr::new_static(leader.name()),
             options: leader.options,
-            store: Box::new(|| {
-                leader
-                    .store
-                    .map_or(StoreSource::MEMORY, |store| store.open())
-            }),
+            store: Box::new(|| leader.store.map_or(StoreSource::MEMORY, |store| store.open())),
             clock,
         };
-        recipe
-            .cook(overrides)
-            .expect("the attribute checks its settings at compile time")
+        recipe.cook(overrides).expect("the attribute checks its settings at compile time")
     }
 
     pub fn name(&self) -> &'static str {
@@ -90,10 +78,7 @@ impl Group {
     /// store's function or a logger runs.
     pub fn breaker(&self) -> &Breaker {
         self.breaker.get().unwrap_or_else(|| {
-            match self
-                .breaker
-                .try_insert(self.build(Overrides::of(self.name()), None))
-            {
+            match self.breaker.try_insert(self.build(Overrides::of(self.name()), None)) {
                 Ok(breaker) => {
                     self.conflicts()
                         .for_each(|conflict| log::error!("{conflict}; the first holds"));
@@ -124,12 +109,7 @@ impl Site {
         let breaker = match self.group() {
             Some(group) => group.breaker().clone(),
             // A library that was loaded after the sites were listed.
-            None => Group {
-                sites: vec![&self.declaration],
-                ..Group::default()
-            }
-            .breaker()
-            .clone(),
+            None => Group { sites: vec![&self.declaration], ..Group::default() }.breaker().clone(),
         };
         self.breaker.get_or_init(|| breaker)
     }

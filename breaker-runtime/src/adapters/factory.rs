@@ -49,10 +49,7 @@ impl BreakerFactory {
             threshold: replaced.threshold,
             failure_rate: replaced.failure_rate,
         };
-        Ok(Self {
-            parent,
-            options: Arc::new(options),
-        })
+        Ok(Self { parent, options: Arc::new(options) })
     }
 
     /// The breaker for `key`, which opens once its window holds `threshold` failures and their
@@ -96,16 +93,10 @@ impl BreakerFactory {
         threshold: u32,
         failure_rate: f64,
     ) -> Result<Breaker, BuildError> {
-        let KeyOptions {
-            common,
-            threshold: fixed_threshold,
-            failure_rate: fixed_rate,
-        } = *self.options;
-        let asked = Options {
-            threshold: Some(threshold),
-            failure_rate: Some(failure_rate),
-            ..common
-        };
+        let KeyOptions { common, threshold: fixed_threshold, failure_rate: fixed_rate } =
+            *self.options;
+        let asked =
+            Options { threshold: Some(threshold), failure_rate: Some(failure_rate), ..common };
         asked.validate()?;
         let options = Options {
             threshold: fixed_threshold.or(asked.threshold),

@@ -32,11 +32,8 @@ use crate::text::Shown;
 use crate::{Breaker, Snapshot, State, StoreHealth, Totals, all};
 
 /// In the order of their distance from closed, and as label values.
-const STATES: [(State, &str); 3] = [
-    (State::Closed, "closed"),
-    (State::HalfOpen, "half_open"),
-    (State::Open, "open"),
-];
+const STATES: [(State, &str); 3] =
+    [(State::Closed, "closed"), (State::HalfOpen, "half_open"), (State::Open, "open")];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Metric {
@@ -46,10 +43,7 @@ struct Metric {
 
 macro_rules! metric {
     ($name:literal, $help:literal) => {
-        Metric {
-            name: concat!("circuit_breaker_", $name),
-            help: $help,
-        }
+        Metric { name: concat!("circuit_breaker_", $name), help: $help }
     };
 }
 
@@ -104,11 +98,7 @@ struct Series {
 
 impl Series {
     fn new(metric: Metric, snapshot: &Snapshot, tag: Option<Tag>) -> Self {
-        Self {
-            metric,
-            breaker: Shown(&snapshot.name).to_string(),
-            tag,
-        }
+        Self { metric, breaker: Shown(&snapshot.name).to_string(), tag }
     }
 
     fn labels(self) -> Vec<Label> {
@@ -126,10 +116,8 @@ struct Ledger {
     gauges: BTreeMap<Series, f64>,
 }
 
-static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
-    calls: BTreeMap::new(),
-    gauges: BTreeMap::new(),
-});
+static LEDGER: Mutex<Ledger> =
+    Mutex::new(Ledger { calls: BTreeMap::new(), gauges: BTreeMap::new() });
 
 /// Hands the figures of every breaker in the process to the current recorder.
 ///
@@ -239,16 +227,14 @@ pub fn publish_every(period: Duration) -> io::Result<Publisher> {
         .map_err(|rule| io::Error::new(ErrorKind::InvalidInput, format!("the period {rule}")))?;
     let (stop, stopped) = mpsc::channel();
     let keeps_channel_open = stop.clone();
-    let thread = thread::Builder::new()
-        .name("breaker-metrics".into())
-        .spawn(move || {
-            let _open = keeps_channel_open;
+    let thread = thread::Builder::new().name("breaker-metrics".into()).spawn(move || {
+        let _open = keeps_channel_open;
+        publish();
+        while stopped.recv_timeout(period).is_err() {
             publish();
-            while stopped.recv_timeout(period).is_err() {
-                publish();
-            }
-            publish();
-        })?;
+        }
+        publish();
+    })?;
     Ok(Publisher { stop, thread })
 }
 

@@ -11,33 +11,15 @@ use crate::text;
 type Setter = fn(&mut Options, &str) -> Result<(), String>;
 
 const SETTERS: [(&str, Setter); 9] = [
-    ("THRESHOLD", |options, text| {
-        parse(text).map(|value| options.threshold = Some(value))
-    }),
-    ("TIMEOUT", |options, text| {
-        duration(text).map(|value| options.timeout = Some(value))
-    }),
-    ("WINDOW", |options, text| {
-        duration(text).map(|value| options.window = Some(value))
-    }),
-    ("FAILURE_RATE", |options, text| {
-        parse(text).map(|value| options.failure_rate = Some(value))
-    }),
-    ("MIN_CALLS", |options, text| {
-        parse(text).map(|value| options.min_calls = Some(value))
-    }),
-    ("PROBES", |options, text| {
-        parse(text).map(|value| options.probes = Some(value))
-    }),
-    ("MAX_TIMEOUT", |options, text| {
-        duration(text).map(|value| options.max_timeout = Some(value))
-    }),
-    ("SLOW_CALL", |options, text| {
-        duration(text).map(|value| options.slow_call = Some(value))
-    }),
-    ("MAX_KEYS", |options, text| {
-        parse(text).map(|value| options.max_keys = Some(value))
-    }),
+    ("THRESHOLD", |options, text| parse(text).map(|value| options.threshold = Some(value))),
+    ("TIMEOUT", |options, text| duration(text).map(|value| options.timeout = Some(value))),
+    ("WINDOW", |options, text| duration(text).map(|value| options.window = Some(value))),
+    ("FAILURE_RATE", |options, text| parse(text).map(|value| options.failure_rate = Some(value))),
+    ("MIN_CALLS", |options, text| parse(text).map(|value| options.min_calls = Some(value))),
+    ("PROBES", |options, text| parse(text).map(|value| options.probes = Some(value))),
+    ("MAX_TIMEOUT", |options, text| duration(text).map(|value| options.max_timeout = Some(value))),
+    ("SLOW_CALL", |options, text| duration(text).map(|value| options.slow_call = Some(value))),
+    ("MAX_KEYS", |options, text| parse(text).map(|value| options.max_keys = Some(value))),
 ];
 
 fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, String> {
@@ -60,26 +42,15 @@ impl Overrides {
 
     pub fn of(name: &str) -> Self {
         let upper = |c: char| {
-            if c.is_ascii_alphanumeric() {
-                c.to_ascii_uppercase()
-            } else {
-                '_'
-            }
+            if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }
         };
-        Self {
-            prefix: Some(format!(
-                "BREAKER_{}_",
-                name.chars().map(upper).collect::<String>()
-            )),
-        }
+        Self { prefix: Some(format!("BREAKER_{}_", name.chars().map(upper).collect::<String>())) }
     }
 
     /// Applies each value that is good, and describes the others.
     pub fn options(&self, mut options: Options) -> (Options, Vec<String>) {
-        let mut left: Vec<_> = SETTERS
-            .iter()
-            .filter_map(|(option, set)| Some((self.own(option)?, set)))
-            .collect();
+        let mut left: Vec<_> =
+            SETTERS.iter().filter_map(|(option, set)| Some((self.own(option)?, set))).collect();
         // One value can depend on another, as `timeout` does on `max_timeout`, so those refused
         // are tried again for as long as others are taken.
         loop {
@@ -104,11 +75,8 @@ impl Overrides {
         let Some(variable) = self.read("BREAKER_DISABLED".into()) else {
             return false;
         };
-        let is_any = |words: [&str; 4]| {
-            words
-                .iter()
-                .any(|word| variable.value.eq_ignore_ascii_case(word))
-        };
+        let is_any =
+            |words: [&str; 4]| words.iter().any(|word| variable.value.eq_ignore_ascii_case(word));
         let disabled = is_any(["1", "true", "yes", "on"]);
         if !disabled && !is_any(["0", "false", "no", "off"]) {
             problems.push(variable.problem("write 1 or 0"));
@@ -129,14 +97,13 @@ impl Overrides {
                 is_memory.then_some(StoreSource::MEMORY)
             });
         let own =
-            self.own("STORE")
-                .and_then(|variable| match variable.value.as_str().into_store() {
-                    StoreSource(Source::Invalid(cause)) => {
-                        problems.push(variable.problem(cause));
-                        None
-                    }
-                    store => Some(store),
-                });
+            self.own("STORE").and_then(|variable| match variable.value.as_str().into_store() {
+                StoreSource(Source::Invalid(cause)) => {
+                    problems.push(variable.problem(cause));
+                    None
+                }
+                store => Some(store),
+            });
         own.or(for_all)
     }
 

@@ -34,10 +34,7 @@ impl Recipe {
                 Source::Memory => None,
                 Source::Shared(store) => Some(Fleet::join(store)),
                 Source::Invalid(cause) => {
-                    return Err(BuildError::new(
-                        "store",
-                        format_args!("is not usable: {cause}"),
-                    ));
+                    return Err(BuildError::new("store", format_args!("is not usable: {cause}")));
                 }
             };
         }
@@ -47,10 +44,7 @@ impl Recipe {
 
 pub(super) fn log_problems(breaker: &Breaker) {
     let cell = breaker.cell();
-    cell.family
-        .problems
-        .iter()
-        .for_each(|problem| log::error!("{cell}: {problem}"));
+    cell.family.problems.iter().for_each(|problem| log::error!("{cell}: {problem}"));
     if cell.family.disabled {
         log::info!("{cell}: disabled by BREAKER_DISABLED");
     }

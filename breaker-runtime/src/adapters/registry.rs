@@ -9,10 +9,7 @@ use super::declared::Group;
 use crate::breaker::{Breaker, WeakBreaker};
 
 /// The built breakers, by name and then by age.
-static BUILT: Mutex<Built> = Mutex::new(Built {
-    breakers: BTreeMap::new(),
-    serial: 0,
-});
+static BUILT: Mutex<Built> = Mutex::new(Built { breakers: BTreeMap::new(), serial: 0 });
 
 struct Built {
     breakers: BTreeMap<(SmolStr, u64), WeakBreaker>,
@@ -60,12 +57,7 @@ fn annotated(group: &'static Group) -> Breaker {
 pub fn get(name: &str) -> Option<Breaker> {
     Group::named(name).map(annotated).or_else(|| {
         let with_name = (SmolStr::new(name), 0)..=(SmolStr::new(name), u64::MAX);
-        BUILT
-            .lock()
-            .breakers
-            .range(with_name)
-            .rev()
-            .find_map(|(_, breaker)| breaker.upgrade())
+        BUILT.lock().breakers.range(with_name).rev().find_map(|(_, breaker)| breaker.upgrade())
     })
 }
 
@@ -73,13 +65,7 @@ pub fn get(name: &str) -> Option<Breaker> {
 /// there before their first call. Keys are in their parent's [`snapshot`](Breaker::snapshot).
 pub fn all() -> Vec<Breaker> {
     let mut all: Vec<_> = Group::all().map(annotated).collect();
-    all.extend(
-        BUILT
-            .lock()
-            .breakers
-            .values()
-            .filter_map(WeakBreaker::upgrade),
-    );
+    all.extend(BUILT.lock().breakers.values().filter_map(WeakBreaker::upgrade));
     all.sort_by(|a, b| a.name().cmp(b.name()));
     all
 }

@@ -27,40 +27,27 @@ pub(crate) struct Scope {
 
 impl Scope {
     pub fn new(clock: Clock) -> Arc<Self> {
-        Arc::new(Self {
-            clock,
-            breakers: Mutex::default(),
-        })
+        Arc::new(Self { clock, breakers: Mutex::default() })
     }
 
     /// It is leaked, as a site lends its breaker for good and a task can outlive the scope.
     pub fn breaker(&self, group: &Group) -> &'static Breaker {
-        let build = || {
-            &*Box::leak(Box::new(
-                group.build(Overrides::NONE, Some(self.clock.clone())),
-            ))
-        };
-        self.breakers
-            .lock()
-            .entry(group.name())
-            .or_insert_with(build)
+        let build =
+            || &*Box::leak(Box::new(group.build(Overrides::NONE, Some(self.clock.clone()))));
+        self.breakers.lock().entry(group.name()).or_insert_with(build)
     }
 
     /// Puts it in force on this thread, and on every thread of `runtime`.
     pub fn enter(self: &Arc<Self>, runtime: Option<&Handle>) {
         ENTERED.fetch_add(1, SeqCst);
         BY_THREAD.with_borrow_mut(|scopes| scopes.push(Arc::clone(self)));
-        BY_RUNTIME
-            .lock()
-            .extend(runtime.map(|runtime| (runtime.id(), Arc::clone(self))));
+        BY_RUNTIME.lock().extend(runtime.map(|runtime| (runtime.id(), Arc::clone(self))));
     }
 
     /// Undoes an [`enter`](Self::enter) on this thread.
     pub fn leave(self: &Arc<Self>, runtime: Option<&Handle>) {
         if runtime.is_some() {
-            BY_RUNTIME
-                .lock()
-                .retain(|(_, scope)| !Arc::ptr_eq(scope, self));
+            BY_RUNTIME.lock().retain(|(_, scope)| !Arc::ptr_eq(scope, self));
         }
         BY_THREAD.with_borrow_mut(|scopes| {
             if let Some(place) = scopes.iter().rposition(|scope| Arc::ptr_eq(scope, self)) {
@@ -77,16 +64,8 @@ pub(super) fn current() -> Option<Arc<Scope>> {
 }
 
 fn find() -> Option<Arc<Scope>> {
-    BY_THREAD
-        .try_with(|scopes| scopes.borrow().last().cloned())
-        .ok()
-        .flatten()
-        .or_else(|| {
-            let runtime = Handle::try_current().ok()?.id();
-            BY_RUNTIME
-                .lock()
-                .iter()
-                .rfind(|(id, _)| *id == runtime)
-                .map(|(_, scope)| Arc::clone(scope))
-        })
+    BY_THREAD.try_with(|scopes| scopes.borrow().last().cloned()).ok().flatten().or_else(|| {
+        let runtime = Handle::try_current().ok()?.id();
+        BY_RUNTIME.lock().iter().rfind(|(id, _)| *id == runtime).map(|(_, scope)| Arc::clone(scope))
+    })
 }

@@ -101,10 +101,7 @@ pub struct Site {
 impl Site {
     /// Nothing is set up until the first call.
     pub const fn new(declaration: Declaration) -> Self {
-        Self {
-            declaration,
-            breaker: OnceCell::new(),
-        }
+        Self { declaration, breaker: OnceCell::new() }
     }
 }
 

@@ -41,10 +41,7 @@ impl<F> ThresholdBreaker<F> {
     where
         F: FnMut(P) -> Result<T, Box<dyn Error>>,
     {
-        Self {
-            breaker: clamped(name.as_ref(), threshold, timeout),
-            action,
-        }
+        Self { breaker: clamped(name.as_ref(), threshold, timeout), action }
     }
 
     /// Runs the action unless the breaker is open, in which case the error is a
@@ -86,23 +83,15 @@ fn clamped(name: &str, threshold: Option<u32>, timeout: Option<Duration>) -> Bre
             .map(|timeout| clamp(name, "timeout", timeout, limits::SHORTEST, limits::LONGEST)),
         ..Options::NONE
     };
-    let recipe = Recipe {
-        name: name.into(),
-        options,
-        store: Box::new(|| StoreSource::MEMORY),
-        clock: None,
-    };
-    let breaker = recipe
-        .cook(Overrides::of(name))
-        .expect("clamped settings are in range");
+    let recipe =
+        Recipe { name: name.into(), options, store: Box::new(|| StoreSource::MEMORY), clock: None };
+    let breaker = recipe.cook(Overrides::of(name)).expect("clamped settings are in range");
     recipe::log_problems(&breaker);
     registry::enlist(breaker)
 }
 
 impl<F> fmt::Debug for ThresholdBreaker<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ThresholdBreaker")
-            .field("breaker", &self.breaker)
-            .finish_non_exhaustive()
+        f.debug_struct("ThresholdBreaker").field("breaker", &self.breaker).finish_non_exhaustive()
     }
 }

@@ -33,7 +33,9 @@ impl Cell {
         if word.has(Word::IN_BREAK) && !word.has(Word::STALE) {
             let (now, until) = self.clearly_shut()?;
             // The cheap clock lags, and must not make the wait look longer than the break.
-            return Some(self.reject(Refusal::between(now.max(Time(self.marker.load(Relaxed))), until)));
+            return Some(
+                self.reject(Refusal::between(now.max(Time(self.marker.load(Relaxed))), until)),
+            );
         }
         self.admit_outside_a_break(word)
     }
@@ -78,7 +80,9 @@ impl Cell {
     pub(super) fn admit_after(&self, wait: &Wait) -> Verdict {
         match (wait.signal.close(), &self.family.fleet) {
             (Some(Answer::Lease(epoch, lease)), _) => return self.pass(epoch, Role::Probe(lease)),
-            (None, Some(fleet)) if !self.locked(|inner| inner.replica.was_contested(wait.since)) => {
+            (None, Some(fleet))
+                if !self.locked(|inner| inner.replica.was_contested(wait.since)) =>
+            {
                 fleet.hub.health.stalled();
             }
             _ => {}
@@ -90,7 +94,9 @@ impl Cell {
     #[cold]
     pub(super) fn abandon(&self, wait: &Wait) {
         if let Some(Answer::Lease(epoch, lease)) = wait.signal.close() {
-            self.locked(|inner| inner.replica.settle(epoch, lease, Outcome::Ignored, self.family.clock.now()));
+            self.locked(|inner| {
+                inner.replica.settle(epoch, lease, Outcome::Ignored, self.family.clock.now())
+            });
         }
     }
 
@@ -98,12 +104,18 @@ impl Cell {
         let (decision, epoch, now) = self.locked(|inner| {
             let now = self.family.clock.now();
             let is_nested = probing::is_inside(self, inner.replica.machine.epoch());
-            ((!is_nested).then(|| inner.replica.admit(now, may_wait)), inner.replica.machine.epoch(), now)
+            (
+                (!is_nested).then(|| inner.replica.admit(now, may_wait)),
+                inner.replica.machine.epoch(),
+                now,
+            )
         });
         Ok(match decision {
             None => self.pass(epoch, Role::Nested),
             Some(Decision::Decided(Admission::Call)) => self.pass(epoch, Role::Call),
-            Some(Decision::Decided(Admission::Probe(lease))) => self.pass(epoch, Role::Probe(lease)),
+            Some(Decision::Decided(Admission::Probe(lease))) => {
+                self.pass(epoch, Role::Probe(lease))
+            }
             Some(Decision::Decided(Admission::Rejected { until })) => {
                 self.reject(until.map_or(Refusal::INDEFINITE, |until| Refusal::between(now, until)))
             }

@@ -53,11 +53,7 @@ pub(super) struct Inner {
 
 impl Inner {
     pub fn take(&mut self, unseen: Unseen) {
-        let Unseen {
-            epoch,
-            successes,
-            at,
-        } = unseen;
+        let Unseen { epoch, successes, at } = unseen;
         if successes > 0 {
             self.successes += successes;
             self.replica.count(epoch, Count::Quiet { successes, at });
@@ -72,10 +68,7 @@ impl Cell {
             let mut machine = family.machine(family.settings);
             if family.disabled {
                 machine.obey(
-                    Order::Force(Force {
-                        open: false,
-                        until: Time::NEVER,
-                    }),
+                    Order::Force(Force { open: false, until: Time::NEVER }),
                     family.clock.now(),
                 );
                 machine.take_changes();
@@ -116,11 +109,7 @@ impl Cell {
         };
         let cell = Self {
             word: AtomicU64::new(0),
-            lanes: if key.is_some() {
-                Lanes::shared()
-            } else {
-                Lanes::per_thread()
-            },
+            lanes: if key.is_some() { Lanes::shared() } else { Lanes::per_thread() },
             family,
             key,
             uses: AtomicU8::new(0),
@@ -185,16 +174,8 @@ impl Cell {
         if self.family.disabled {
             return;
         }
-        self.locked_for(Origin::Local, |inner| {
-            inner.replica.obey(order, self.family.clock.now())
-        });
-        if let Some(keys) = self
-            .family
-            .root
-            .upgrade()
-            .as_ref()
-            .and_then(|root| root.keys.get())
-        {
+        self.locked_for(Origin::Local, |inner| inner.replica.obey(order, self.family.clock.now()));
+        if let Some(keys) = self.family.root.upgrade().as_ref().and_then(|root| root.keys.get()) {
             keys.revive();
         }
     }
@@ -220,13 +201,9 @@ impl Cell {
     }
 
     fn publish(&self, inner: &mut Inner) {
-        let Inner {
-            replica, published, ..
-        } = inner;
-        let (machine, flag) = (
-            &replica.machine,
-            |holds: bool, flag: u64| if holds { flag } else { 0 },
-        );
+        let Inner { replica, published, .. } = inner;
+        let (machine, flag) =
+            (&replica.machine, |holds: bool, flag: u64| if holds { flag } else { 0 });
         let settings = machine.settings();
         let (phase_flags, shut_until, marker) = machine.with_phase(|phase| {
             let shut = flag(phase.status().state != State::Closed, Word::SHUT);
@@ -240,16 +217,10 @@ impl Cell {
             (shut | flags, phase.rejects_until(settings), marker)
         });
         let flags = phase_flags
-            | flag(
-                settings.window().is_some(),
-                Word::WINDOW | Word::LOCK_FAILURE,
-            )
+            | flag(settings.window().is_some(), Word::WINDOW | Word::LOCK_FAILURE)
             | flag(settings.slow_call().is_some(), Word::TIMED)
             | flag(replica.is_stale(), Word::STALE)
-            | flag(
-                replica.awaits_failure() && machine.is_counting(),
-                Word::LOCK_FAILURE,
-            );
+            | flag(replica.awaits_failure() && machine.is_counting(), Word::LOCK_FAILURE);
         let word = Word::new(machine.epoch(), flags, machine.streak().into());
         *published = word.streak();
         // A needless store would take the line from every core that is reading it.
@@ -266,25 +237,15 @@ impl Cell {
     /// Returns whether there is a new order for the keys.
     fn decree(&self, inner: &mut Inner, origin: Origin) -> bool {
         let circuit = inner.replica.machine.circuit();
-        let force = if let Phase::Forced(force) = circuit.phase {
-            Some(force)
-        } else {
-            None
-        };
+        let force = if let Phase::Forced(force) = circuit.phase { Some(force) } else { None };
         let latest = (circuit.order.id, force.is_some());
         if latest == inner.passed_on {
             return false;
         }
         inner.passed_on = latest;
         let (count, decree) = &mut *self.family.decree.lock();
-        (*count, *decree) = (
-            count.wrapping_add(1),
-            Decree {
-                force,
-                at: decree.at.max(circuit.order.at),
-                origin,
-            },
-        );
+        (*count, *decree) =
+            (count.wrapping_add(1), Decree { force, at: decree.at.max(circuit.order.at), origin });
         true
     }
 
@@ -300,9 +261,7 @@ impl Cell {
             if changes.is_empty() {
                 return;
             }
-            changes
-                .into_iter()
-                .for_each(|change| events::tell(self, change));
+            changes.into_iter().for_each(|change| events::tell(self, change));
         }
     }
 
@@ -324,9 +283,7 @@ fn id(family: &Family, key: Option<&KeyName>) -> String {
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Shown(&self.family.name).fmt(f)?;
-        self.key
-            .as_ref()
-            .map_or(Ok(()), |key| write!(f, "[{}]", key.label()))
+        self.key.as_ref().map_or(Ok(()), |key| write!(f, "[{}]", key.label()))
     }
 }
 
@@ -334,10 +291,9 @@ impl Member for Cell {
     fn visit(&self, step: &mut dyn FnMut(&mut Replica)) {
         self.locked(|inner| {
             self.count_everything(inner);
-            inner.replica.note_calls(
-                self.lanes.totals(inner.successes).calls(),
-                self.family.clock.now(),
-            );
+            inner
+                .replica
+                .note_calls(self.lanes.totals(inner.successes).calls(), self.family.clock.now());
             step(&mut inner.replica);
         });
     }
@@ -357,10 +313,9 @@ impl Member for Cell {
                 Warning::Unusable,
                 format!("goes on alone, as its entry in the store is unusable: {cause}"),
             ),
-            Notice::Corrupt => (
-                Warning::Corrupt,
-                "its record in the store is corrupt, and is replaced".into(),
-            ),
+            Notice::Corrupt => {
+                (Warning::Corrupt, "its record in the store is corrupt, and is replaced".into())
+            }
             Notice::OtherSettings => (
                 Warning::OtherSettings,
                 "another process has different settings; each judges the shared counts by its own"

@@ -32,10 +32,7 @@ impl CircuitBreakerError {
 
     #[cfg(feature = "tokio")]
     pub(super) fn timeout(cell: &Cell) -> Self {
-        Self {
-            name: cell.family.name.clone(),
-            kind: Kind::TimedOut,
-        }
+        Self { name: cell.family.name.clone(), kind: Kind::TimedOut }
     }
 
     /// The breaker's name. It never includes a key.
@@ -76,12 +73,11 @@ impl CircuitBreakerError {
     /// # Ok::<(), breaker_runtime::BuildError>(())
     /// ```
     pub fn find<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a Self> {
-        let mut chain = iter::successors(Some(error), |&error| {
-            match error.downcast_ref::<io::Error>() {
+        let mut chain =
+            iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
                 Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
                 None => error.source(),
-            }
-        });
+            });
         chain.find_map(|error| error.downcast_ref())
     }
 }
@@ -103,11 +99,7 @@ impl From<CircuitBreakerError> for io::Error {
     /// [`Other`](io::ErrorKind::Other), which no I/O loop retries.
     fn from(error: CircuitBreakerError) -> Self {
         Self::new(
-            if error.is_timeout() {
-                io::ErrorKind::TimedOut
-            } else {
-                io::ErrorKind::Other
-            },
+            if error.is_timeout() { io::ErrorKind::TimedOut } else { io::ErrorKind::Other },
             error,
         )
     }

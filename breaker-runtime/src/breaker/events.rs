@@ -74,17 +74,9 @@ impl fmt::Display for Event {
         write!(f, ": {} -> {}", self.from(), self.to())?;
         if let Some(left) = self.time_left() {
             let millis = u64::try_from((left.as_micros() + 500) / 1_000).unwrap_or(u64::MAX);
-            write!(
-                f,
-                " for {}",
-                humantime::format_duration(Duration::from_millis(millis))
-            )?;
+            write!(f, " for {}", humantime::format_duration(Duration::from_millis(millis)))?;
         }
-        let place = if self.origin() == Origin::Fleet {
-            ", from the fleet"
-        } else {
-            ""
-        };
+        let place = if self.origin() == Origin::Fleet { ", from the fleet" } else { "" };
         write!(f, " ({}{place})", self.reason())
     }
 }
@@ -103,10 +95,7 @@ struct Entry {
 
 impl Listeners {
     pub fn add(self: &Arc<Self>, only: Option<KeyName>, callback: Arc<Callback>) -> Listener {
-        let listener = Listener {
-            list: Arc::downgrade(self),
-            callback: Arc::downgrade(&callback),
-        };
+        let listener = Listener { list: Arc::downgrade(self), callback: Arc::downgrade(&callback) };
         self.0.lock().push(Entry { only, callback });
         listener
     }
@@ -132,9 +121,7 @@ impl Listener {
     pub fn remove(self) {
         // Holding the callback makes its destructor, which is user code, run after the lock.
         if let Some((list, callback)) = self.list.upgrade().zip(self.callback.upgrade()) {
-            list.0
-                .lock()
-                .retain(|entry| !Arc::ptr_eq(&entry.callback, &callback));
+            list.0.lock().retain(|entry| !Arc::ptr_eq(&entry.callback, &callback));
         }
     }
 }
@@ -154,10 +141,7 @@ pub(super) fn tell(cell: &Cell, change: Change) {
     shielded(|| log::log!(level, "{event}"));
     for listeners in [&cell.family.listeners, &*EVERYWHERE] {
         let entries = listeners.0.lock().clone();
-        for entry in entries
-            .iter()
-            .filter(|entry| entry.only.is_none() || entry.only == cell.key)
-        {
+        for entry in entries.iter().filter(|entry| entry.only.is_none() || entry.only == cell.key) {
             shielded(|| (entry.callback)(&event));
         }
     }

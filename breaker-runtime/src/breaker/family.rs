@@ -72,49 +72,25 @@ pub(crate) struct Family {
 
 impl Family {
     pub(super) fn new(blueprint: Blueprint, root: Weak<Cell>) -> Self {
-        let Blueprint {
-            name,
-            settings,
-            clock,
-            fleet,
-            disabled,
-            problems,
-            seed,
-        } = blueprint;
-        let is_short = settings
-            .window()
-            .is_some_and(|window| window < SHORT_WINDOW);
+        let Blueprint { name, settings, clock, fleet, disabled, problems, seed } = blueprint;
+        let is_short = settings.window().is_some_and(|window| window < SHORT_WINDOW);
         Self {
             name,
-            clock: if is_short {
-                clock.always_exact()
-            } else {
-                clock
-            },
+            clock: if is_short { clock.always_exact() } else { clock },
             settings,
             fleet,
             disabled,
             problems,
             root,
             listeners: Arc::default(),
-            decree: Mutex::new((
-                0,
-                Decree {
-                    force: None,
-                    at: Time::DAWN,
-                    origin: Origin::Local,
-                },
-            )),
+            decree: Mutex::new((0, Decree { force: None, at: Time::DAWN, origin: Origin::Local })),
             warned: Default::default(),
             seed: AtomicU64::new(seed),
         }
     }
 
     pub(super) fn machine(&self, settings: Settings) -> Machine {
-        Machine::new(
-            settings,
-            fastrand::Rng::with_seed(self.seed.fetch_add(1, Relaxed)).u64(..),
-        )
+        Machine::new(settings, fastrand::Rng::with_seed(self.seed.fetch_add(1, Relaxed)).u64(..))
     }
 
     /// `warn` the first time, and `debug` from then on.

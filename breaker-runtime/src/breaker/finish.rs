@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::Cell;
-use super::pass::{Pass, Role};
 use super::cell::Inner;
 use super::lanes::Counter;
+use super::pass::{Pass, Role};
 use super::word::Word;
 use crate::clock::Clock;
 use crate::core::{Count, Epoch, Outcome, Streak, Time};
@@ -23,11 +23,8 @@ impl Cell {
     #[inline(never)]
     fn finish_otherwise(&self, pass: Pass, outcome: Outcome) {
         let word = self.word();
-        let outcome = if word.has(Word::TIMED) && self.was_slow(pass) {
-            Outcome::Failure
-        } else {
-            outcome
-        };
+        let outcome =
+            if word.has(Word::TIMED) && self.was_slow(pass) { Outcome::Failure } else { outcome };
         let is_ordinary = word.epoch() == pass.epoch() && !word.has(Word::SHUT | Word::STALE);
         let is_done = match outcome {
             Outcome::Success => is_ordinary && self.succeed_unlocked(word),
@@ -92,9 +89,7 @@ impl Cell {
             inner.successes += u64::from(outcome == Outcome::Success);
             match (pass.role(), outcome) {
                 (Role::Probe(lease), _) => {
-                    inner
-                        .replica
-                        .settle(pass.epoch(), lease, outcome, clock.now())
+                    inner.replica.settle(pass.epoch(), lease, outcome, clock.now())
                 }
                 (Role::Call, Outcome::Success) => {
                     self.count_success(inner, pass.epoch(), clock.coarse())
@@ -113,9 +108,7 @@ impl Cell {
     fn count_success(&self, inner: &mut Inner, epoch: Epoch, at: Time) {
         inner.replica.count(epoch, Count::Success(at));
         let machine = &mut inner.replica.machine;
-        let unseen = self
-            .lanes
-            .open(machine.epoch(), at, machine.tally().end_of_bucket(at));
+        let unseen = self.lanes.open(machine.epoch(), at, machine.tally().end_of_bucket(at));
         inner.take(unseen);
     }
 

@@ -9,9 +9,9 @@ use futures_timer::Delay;
 use pin_project_lite::pin_project;
 
 use super::admit::Wait;
-use super::pass::Verdict;
 #[cfg(feature = "tokio")]
 use super::conclude::InTime;
+use super::pass::Verdict;
 use super::{Cell, Conclude, Rejection, Ticket};
 use crate::fleet::PATIENCE;
 
@@ -32,10 +32,7 @@ impl<H: Deref<Target = Cell>> Admitting<H> {
     /// Nothing happens until it is polled.
     #[inline]
     pub fn new(cell: H) -> Self {
-        Self {
-            cell: Some(cell),
-            waiting: None,
-        }
+        Self { cell: Some(cell), waiting: None }
     }
 }
 
@@ -75,10 +72,7 @@ fn poll_locked(
         Some(waiting) => waiting,
         None => match cell.admit_or_wait() {
             Ok(verdict) => return Poll::Ready(verdict),
-            Err(wait) => slot.insert(Box::new(Waiting {
-                wait,
-                patience: Delay::new(PATIENCE),
-            })),
+            Err(wait) => slot.insert(Box::new(Waiting { wait, patience: Delay::new(PATIENCE) })),
         },
     };
     if waiting.wait.signal.poll(cx).is_pending() {

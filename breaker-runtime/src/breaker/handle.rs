@@ -46,37 +46,20 @@ impl WeakBreaker {
     pub fn upgrade(&self) -> Option<Breaker> {
         // A claim must not be dropped here, where the caller may hold the lock that it takes.
         let cell = self.cell.upgrade()?;
-        Some(Breaker {
-            _claim: Some(self.claim.upgrade()?),
-            cell,
-        })
+        Some(Breaker { _claim: Some(self.claim.upgrade()?), cell })
     }
 }
 
 impl Breaker {
     pub(crate) fn new(blueprint: Blueprint) -> Self {
-        Self {
-            cell: Cell::root(blueprint),
-            _claim: None,
-        }
+        Self { cell: Cell::root(blueprint), _claim: None }
     }
 
     /// Has `claim` dropped with the last clone of this handle.
     pub(crate) fn claimed_by(self, claim: impl Send + Sync + 'static) -> (Self, WeakBreaker) {
-        let claim = Arc::new(Claim {
-            _dropped: Box::new(claim),
-        });
-        let weak = WeakBreaker {
-            cell: Arc::downgrade(&self.cell),
-            claim: Arc::downgrade(&claim),
-        };
-        (
-            Self {
-                cell: self.cell,
-                _claim: Some(claim),
-            },
-            weak,
-        )
+        let claim = Arc::new(Claim { _dropped: Box::new(claim) });
+        let weak = WeakBreaker { cell: Arc::downgrade(&self.cell), claim: Arc::downgrade(&claim) };
+        (Self { cell: self.cell, _claim: Some(claim) }, weak)
     }
 
     #[inline]
@@ -116,18 +99,12 @@ impl Breaker {
 
     /// Rejects every call until [`reset`](Self::reset), on every key and in every process.
     pub fn force_open(&self) {
-        self.cell.obey(Order::Force(Force {
-            open: true,
-            until: Time::NEVER,
-        }));
+        self.cell.obey(Order::Force(Force { open: true, until: Time::NEVER }));
     }
 
     /// Runs every call until [`reset`](Self::reset), on every key and in every process.
     pub fn force_closed(&self) {
-        self.cell.obey(Order::Force(Force {
-            open: false,
-            until: Time::NEVER,
-        }));
+        self.cell.obey(Order::Force(Force { open: false, until: Time::NEVER }));
     }
 
     /// Opens it as enough failures would.
@@ -171,32 +148,18 @@ impl Breaker {
 
     #[inline]
     pub(crate) fn known_key(&self, key: &str) -> Option<Self> {
-        Some(Self {
-            cell: self.cell.keys.get()?.get((key, true))?,
-            _claim: None,
-        })
+        Some(Self { cell: self.cell.keys.get()?.get((key, true))?, _claim: None })
     }
 
     /// Finds or makes a key. A new one gets `settings`, which its maker describes by `terms`.
     #[cold]
     pub(crate) fn add_key(&self, key: &str, settings: Settings, terms: (u32, u64)) -> Self {
-        let name = self
-            .cell
-            .key
-            .as_ref()
-            .map_or_else(|| KeyName::new(key), |own| own.join(key));
-        let root = self
-            .cell
-            .family
-            .root
-            .upgrade()
-            .unwrap_or_else(|| self.owned_cell());
+        let name = self.cell.key.as_ref().map_or_else(|| KeyName::new(key), |own| own.join(key));
+        let root = self.cell.family.root.upgrade().unwrap_or_else(|| self.owned_cell());
         let keys = root.keys.get_or_init(Box::default);
         let make = |name| Cell::key(&root.family, name, settings, terms);
         Self {
-            cell: keys
-                .get(name.parts())
-                .unwrap_or_else(|| keys.get_or_insert(name, &root, make)),
+            cell: keys.get(name.parts()).unwrap_or_else(|| keys.get_or_insert(name, &root, make)),
             _claim: None,
         }
     }
@@ -234,10 +197,7 @@ impl Breaker {
     /// # Ok::<(), breaker_runtime::BuildError>(())
     /// ```
     pub fn on_change(&self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Listener {
-        self.cell
-            .family
-            .listeners
-            .add(self.cell.key.clone(), Arc::new(listener))
+        self.cell.family.listeners.add(self.cell.key.clone(), Arc::new(listener))
     }
 }
 

@@ -61,9 +61,7 @@ macro_rules! in_decimal {
     )*};
 }
 
-in_decimal!(
-    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize
-);
+in_decimal!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
 
 /// A key as its breaker holds it. It has no `Debug`, as it may hold a secret.
 #[derive(Clone, PartialEq, Eq)]
@@ -81,24 +79,14 @@ impl KeyName {
 
     pub fn new(key: &str) -> Self {
         let is_whole = Self::can_keep(key);
-        Self {
-            text: if is_whole {
-                key.into()
-            } else {
-                stored(key).into()
-            },
-            is_whole,
-        }
+        Self { text: if is_whole { key.into() } else { stored(key).into() }, is_whole }
     }
 
     /// A key of this key.
     pub fn join(&self, key: &str) -> Self {
         let label = text::cut(format!("{}/{}", self.label(), text::label(key)));
         let digest = text::digest(&format!("{}\n{key}", self.stored()));
-        Self {
-            text: format!("{label}#{digest}").into(),
-            is_whole: false,
-        }
+        Self { text: format!("{label}#{digest}").into(), is_whole: false }
     }
 
     /// What it is looked up by.
@@ -108,20 +96,12 @@ impl KeyName {
     }
 
     pub fn label(&self) -> String {
-        if self.is_whole {
-            text::label(&self.text)
-        } else {
-            self.text.split('#').take(1).collect()
-        }
+        if self.is_whole { text::label(&self.text) } else { self.text.split('#').take(1).collect() }
     }
 
     /// Its part of an id in a store.
     pub fn stored(&self) -> String {
-        if self.is_whole {
-            stored(&self.text)
-        } else {
-            self.text.to_string()
-        }
+        if self.is_whole { stored(&self.text) } else { self.text.to_string() }
     }
 }
 

@@ -73,26 +73,19 @@ impl Keys {
         }
         while table.cells.len() >= root.family.settings.max_keys() as usize {
             let now = root.family.clock.now();
-            table.unpark(if self.revived.swap(false, Relaxed) {
-                Time::NEVER
-            } else {
-                now
-            });
+            table.unpark(if self.revived.swap(false, Relaxed) { Time::NEVER } else { now });
             let Some(victim) = table.pick_victim(now) else {
                 break;
             };
             table.retired = table.retired.plus(victim.totals());
-            if let Ok(entry) = table
-                .cells
-                .find_entry(self.hash(parts(&victim)), |cell| Arc::ptr_eq(cell, &victim))
+            if let Ok(entry) =
+                table.cells.find_entry(self.hash(parts(&victim)), |cell| Arc::ptr_eq(cell, &victim))
             {
                 entry.remove();
             }
         }
         let cell = make(key);
-        table
-            .cells
-            .insert_unique(hash, Arc::clone(&cell), |cell| self.hash(parts(cell)));
+        table.cells.insert_unique(hash, Arc::clone(&cell), |cell| self.hash(parts(cell)));
         table.sweep.push_back(Arc::clone(&cell));
         cell
     }
@@ -122,11 +115,7 @@ fn is_held(cell: &Arc<Cell>) -> bool {
 
 impl Table {
     fn unpark(&mut self, until: Time) {
-        while let Some(entry) = self
-            .parked
-            .first_entry()
-            .filter(|entry| entry.key().0 <= until)
-        {
+        while let Some(entry) = self.parked.first_entry().filter(|entry| entry.key().0 <= until) {
             self.sweep.push_front(entry.remove());
         }
     }
@@ -140,8 +129,7 @@ impl Table {
                 _ => Time::DAWN,
             });
             if binds_until > now {
-                self.parked
-                    .insert((binds_until, Arc::as_ptr(&cell).addr()), cell);
+                self.parked.insert((binds_until, Arc::as_ptr(&cell).addr()), cell);
                 continue;
             }
             match cell.uses.load(Relaxed) {
@@ -154,11 +142,8 @@ impl Table {
                 return None;
             }
         }
-        let (&soonest, _) = self
-            .parked
-            .iter()
-            .take(MOST_SKIPPED)
-            .find(|(_, cell)| !is_held(cell))?;
+        let (&soonest, _) =
+            self.parked.iter().take(MOST_SKIPPED).find(|(_, cell)| !is_held(cell))?;
         self.parked.remove(&soonest)
     }
 }

@@ -92,21 +92,13 @@ pub(super) struct Lanes {
 
 impl Lanes {
     pub fn per_thread() -> Self {
-        let own = OwnLanes {
-            chunks: [const { OnceLock::new() }; CHUNKS],
-            used: AtomicUsize::new(0),
-        };
-        Self {
-            own: Some(Box::new(own)),
-            shared: Lane::new(),
-        }
+        let own =
+            OwnLanes { chunks: [const { OnceLock::new() }; CHUNKS], used: AtomicUsize::new(0) };
+        Self { own: Some(Box::new(own)), shared: Lane::new() }
     }
 
     pub fn shared() -> Self {
-        Self {
-            own: None,
-            shared: Lane::new(),
-        }
+        Self { own: None, shared: Lane::new() }
     }
 
     /// Counts a success in this thread's lane, if it has one that is open for it. `at` is `None`
@@ -174,23 +166,12 @@ impl Lanes {
 
     /// Under the lock: the totals, given the successes that have been taken.
     pub fn totals(&self, successes: u64) -> Totals {
-        self.all().fold(
-            Totals {
-                successes,
-                ..Totals::default()
-            },
-            |sum, lane| {
-                let [failures, ignored, rejected] =
-                    lane.others.each_ref().map(|count| count.load(Relaxed));
-                let successes = lane.unseen(lane.successes.load(Relaxed)).successes;
-                sum.plus(Totals {
-                    successes,
-                    failures,
-                    ignored,
-                    rejected,
-                })
-            },
-        )
+        self.all().fold(Totals { successes, ..Totals::default() }, |sum, lane| {
+            let [failures, ignored, rejected] =
+                lane.others.each_ref().map(|count| count.load(Relaxed));
+            let successes = lane.unseen(lane.successes.load(Relaxed)).successes;
+            sum.plus(Totals { successes, failures, ignored, rejected })
+        })
     }
 
     #[inline]
@@ -214,8 +195,6 @@ impl Lanes {
 
     fn all(&self) -> impl Iterator<Item = &Lane> {
         let used = self.own.as_ref().map_or(0, |own| own.used.load(Relaxed));
-        (0..used)
-            .filter_map(|index| self.at(index))
-            .chain([&self.shared])
+        (0..used).filter_map(|index| self.at(index)).chain([&self.shared])
     }
 }

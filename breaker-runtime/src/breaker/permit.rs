@@ -85,13 +85,16 @@ impl Breaker {
     pub async fn try_acquire_async(&self) -> Result<Permit<'_>, CircuitBreakerError> {
         Admitting::new(self.cell())
             .await
-            .map(|ticket| Permit(Detached(ticket))).map_err(Rejection::error)
+            .map(|ticket| Permit(Detached(ticket)))
+            .map_err(Rejection::error)
     }
 
     /// Like [`try_acquire`](Self::try_acquire), for a permit that borrows nothing.
     #[inline]
     pub fn try_acquire_owned(&self) -> Result<OwnedPermit, CircuitBreakerError> {
-        Ticket::admit(self.owned_cell()).map(|ticket| OwnedPermit(Detached(ticket))).map_err(Rejection::error)
+        Ticket::admit(self.owned_cell())
+            .map(|ticket| OwnedPermit(Detached(ticket)))
+            .map_err(Rejection::error)
     }
 
     /// Like [`try_acquire_async`](Self::try_acquire_async), for a permit that borrows nothing.
@@ -99,6 +102,7 @@ impl Breaker {
     pub async fn try_acquire_owned_async(&self) -> Result<OwnedPermit, CircuitBreakerError> {
         Admitting::new(self.owned_cell())
             .await
-            .map(|ticket| OwnedPermit(Detached(ticket))).map_err(Rejection::error)
+            .map(|ticket| OwnedPermit(Detached(ticket)))
+            .map_err(Rejection::error)
     }
 }

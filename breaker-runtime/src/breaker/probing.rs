@@ -29,7 +29,5 @@ pub(super) fn leave() {
 }
 
 pub(super) fn is_inside(cell: &Cell, epoch: Epoch) -> bool {
-    PROBES
-        .try_with(|probes| probes.borrow().contains(&probe(cell, epoch)))
-        .unwrap_or(false)
+    PROBES.try_with(|probes| probes.borrow().contains(&probe(cell, epoch))).unwrap_or(false)
 }

@@ -78,23 +78,14 @@ impl Breaker {
     /// ```
     pub fn snapshot(&self) -> Snapshot {
         let mut snapshot = self.cell().snapshot();
-        let (keys, retired) = self
-            .cell()
-            .keys
-            .get()
-            .map(|keys| keys.all())
-            .unwrap_or_default();
-        snapshot.totals = keys.iter().fold(snapshot.totals.plus(retired), |sum, key| {
-            sum.plus(key.totals())
-        });
+        let (keys, retired) = self.cell().keys.get().map(|keys| keys.all()).unwrap_or_default();
+        snapshot.totals =
+            keys.iter().fold(snapshot.totals.plus(retired), |sum, key| sum.plus(key.totals()));
         snapshot.key_count = keys.len();
-        let shut = keys
-            .iter()
-            .filter(|key| key.peek(|machine| machine.status().state != State::Closed));
-        snapshot.keys = shut
-            .map(|key| key.snapshot())
-            .filter(|key| key.state != State::Closed)
-            .collect();
+        let shut =
+            keys.iter().filter(|key| key.peek(|machine| machine.status().state != State::Closed));
+        snapshot.keys =
+            shut.map(|key| key.snapshot()).filter(|key| key.state != State::Closed).collect();
         snapshot.keys.sort_by(|a, b| a.key.cmp(&b.key));
         snapshot
     }
@@ -102,10 +93,7 @@ impl Breaker {
 
 impl Cell {
     fn snapshot(&self) -> Snapshot {
-        let (name, key) = (
-            self.family.name.to_string(),
-            self.key.as_ref().map(KeyName::label),
-        );
+        let (name, key) = (self.family.name.to_string(), self.key.as_ref().map(KeyName::label));
         self.locked(|inner| {
             self.lanes.drain(|unseen| inner.take(unseen));
             let (now, store) = (self.family.clock.now(), inner.replica.health());

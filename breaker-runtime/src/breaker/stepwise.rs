@@ -15,10 +15,7 @@ pub(crate) struct Waiting(Arc<Cell>, Wait);
 impl Breaker {
     pub(crate) fn begin(&self) -> Result<Admitted, Waiting> {
         let cell = self.owned_cell();
-        match cell
-            .admit_unlocked()
-            .map_or_else(|| cell.admit_or_wait(), Ok)
-        {
+        match cell.admit_unlocked().map_or_else(|| cell.admit_or_wait(), Ok) {
             Ok(verdict) => Ok(Ticket::by(verdict, cell).map_err(Rejection::error)),
             Err(wait) => Err(Waiting(cell, wait)),
         }
@@ -39,10 +36,7 @@ impl Breaker {
 
 impl Waiting {
     pub fn is_answered(&self) -> bool {
-        self.1
-            .signal
-            .poll(&Context::from_waker(Waker::noop()))
-            .is_ready()
+        self.1.signal.poll(&Context::from_waker(Waker::noop())).is_ready()
     }
 
     pub fn end(self) -> Admitted {
@@ -60,7 +54,6 @@ impl Ticket<Arc<Cell>> {
     }
 
     pub(crate) fn is_probe(&self) -> bool {
-        self.pass
-            .is_some_and(Pass::is_probe)
+        self.pass.is_some_and(Pass::is_probe)
     }
 }

@@ -31,10 +31,7 @@ pub struct Ticket<H: Deref<Target = Cell>> {
 impl<H: Deref<Target = Cell>> Ticket<H> {
     #[inline]
     pub(super) fn new(cell: H, pass: Pass) -> Self {
-        Self {
-            cell,
-            pass: Some(pass),
-        }
+        Self { cell, pass: Some(pass) }
     }
 
     #[inline]

@@ -69,11 +69,8 @@ impl Word {
     /// The word after one more outcome, unless it has no room for it.
     #[inline]
     pub fn then(self, outcome: Streak) -> Option<Self> {
-        let run = Streak {
-            restarted: self.has(Self::RESTARTED),
-            failures: self.streak(),
-        }
-        .then(outcome);
+        let run =
+            Streak { restarted: self.has(Self::RESTARTED), failures: self.streak() }.then(outcome);
         let restarted = if run.restarted { Self::RESTARTED } else { 0 };
         let streak = u64::from(run.failures);
         (streak <= Self::STREAK).then_some(Self(self.0 & !Self::STREAK | restarted | streak))
@@ -82,9 +79,6 @@ impl Word {
     /// What calls have added since it was published with this streak.
     pub fn run_since(self, published: u32) -> Streak {
         let restarted = self.has(Self::RESTARTED);
-        Streak {
-            restarted,
-            failures: self.streak() - if restarted { 0 } else { published },
-        }
+        Streak { restarted, failures: self.streak() - if restarted { 0 } else { published } }
     }
 }

@@ -72,10 +72,7 @@ impl Phase {
             Self::Open { .. } | Self::Forced(Force { open: true, .. }) => State::Open,
             Self::HalfOpen { .. } => State::HalfOpen,
         };
-        Status {
-            state,
-            forced: matches!(self, Self::Forced(_)),
-        }
+        Status { state, forced: matches!(self, Self::Forced(_)) }
     }
 
     /// How long a break, or a force with a time limit, has left.
@@ -97,11 +94,7 @@ impl Phase {
             Self::HalfOpen { passed, leases, .. }
                 if free_slots(*passed, leases.len(), settings) == 0 =>
             {
-                leases
-                    .iter()
-                    .map(|lease| lease.until)
-                    .min()
-                    .unwrap_or(Time::DAWN)
+                leases.iter().map(|lease| lease.until).min().unwrap_or(Time::DAWN)
             }
             _ => Time::DAWN,
         }
@@ -124,9 +117,7 @@ impl Phase {
     pub fn without_probe(&self, now: Time) -> Admission {
         match self {
             Self::Closed | Self::Forced(Force { open: false, .. }) => Admission::Call,
-            Self::Open { until, .. } if now < *until => Admission::Rejected {
-                until: Some(*until),
-            },
+            Self::Open { until, .. } if now < *until => Admission::Rejected { until: Some(*until) },
             _ => Admission::Rejected { until: None },
         }
     }
@@ -144,7 +135,9 @@ pub(crate) enum Admission {
     Call,
     Probe(LeaseId),
     /// `until` is when the break ends, if it is in one.
-    Rejected { until: Option<Time> },
+    Rejected {
+        until: Option<Time>,
+    },
 }
 
 /// A breaker's state, apart from its counts.
@@ -168,10 +161,7 @@ impl Circuit {
         reason: Reason::Rejoined,
         since: Time::DAWN,
         cause: Counts::new(0, 0),
-        order: OrderMark {
-            id: 0,
-            at: Time::DAWN,
-        },
+        order: OrderMark { id: 0, at: Time::DAWN },
     };
 
     /// A number that no store has seen, for a generation or a version.
@@ -187,15 +177,7 @@ impl Circuit {
         now: Time,
         rng: &mut Rng,
     ) {
-        self.enter(
-            Phase::Open {
-                until: now.plus(settings.timeout()),
-                round: 0,
-            },
-            reason,
-            now,
-            rng,
-        );
+        self.enter(Phase::Open { until: now.plus(settings.timeout()), round: 0 }, reason, now, rng);
         self.cause = cause;
     }
 
@@ -206,11 +188,7 @@ impl Circuit {
         }
         if let Phase::Open { round, .. } = self.phase {
             self.enter(
-                Phase::HalfOpen {
-                    round,
-                    passed: 0,
-                    leases: Vec::new(),
-                },
+                Phase::HalfOpen { round, passed: 0, leases: Vec::new() },
                 Reason::BreakEnded,
                 now,
                 rng,
@@ -221,10 +199,7 @@ impl Circuit {
         };
         let id = LeaseId(rng.u32(1..LeaseId::LIMIT));
         leases.retain(|lease| lease.until > now);
-        leases.push(Lease {
-            id,
-            until: now.plus(settings.timeout()),
-        });
+        leases.push(Lease { id, until: now.plus(settings.timeout()) });
         Some(id)
     }
 
@@ -237,12 +212,7 @@ impl Circuit {
         now: Time,
         rng: &mut Rng,
     ) {
-        let Phase::HalfOpen {
-            round,
-            passed,
-            leases,
-        } = &mut self.phase
-        else {
+        let Phase::HalfOpen { round, passed, leases } = &mut self.phase else {
             return;
         };
         if let Some(place) = leases.iter().position(|lease| lease.id == id) {
@@ -265,10 +235,7 @@ impl Circuit {
             Order::Reset => self.close(Reason::Reset, now, rng),
             Order::Force(force) => self.enter(Phase::Forced(force), Reason::Forced, now, rng),
         }
-        self.order = OrderMark {
-            id: self.generation,
-            at: now,
-        };
+        self.order = OrderMark { id: self.generation, at: now };
     }
 
     pub fn close(&mut self, reason: Reason, now: Time, rng: &mut Rng) {
@@ -306,9 +273,6 @@ fn later_break(round: u8, settings: &Settings, rng: &mut Rng) -> Duration {
     let Some(max) = settings.max_timeout() else {
         return settings.timeout();
     };
-    let full = settings
-        .timeout()
-        .saturating_mul(2u32.saturating_pow(round.into()))
-        .min(max);
+    let full = settings.timeout().saturating_mul(2u32.saturating_pow(round.into())).min(max);
     full - (full / 10).mul_f64(rng.f64())
 }

@@ -26,34 +26,22 @@ pub const fn name(name: &str) -> Verdict {
 
 /// Checks `threshold`.
 pub const fn threshold(failures: u32) -> Verdict {
-    require(
-        failures >= 1,
-        "must be at least 1, which opens on the first failure",
-    )
+    require(failures >= 1, "must be at least 1, which opens on the first failure")
 }
 
 /// Checks `min_calls`.
 pub const fn min_calls(calls: u32) -> Verdict {
-    require(
-        calls >= 1,
-        "must be at least 1; leave it out for no minimum",
-    )
+    require(calls >= 1, "must be at least 1; leave it out for no minimum")
 }
 
 /// Checks that `min_calls` has a window to count in.
 pub const fn min_calls_has_window(has_window_or_rate: bool) -> Verdict {
-    require(
-        has_window_or_rate,
-        "counts calls in a window: add `window` or `failure_rate`",
-    )
+    require(has_window_or_rate, "counts calls in a window: add `window` or `failure_rate`")
 }
 
 /// Checks `probes`. Each probe has a lease in the stored record, hence the upper limit.
 pub const fn probes(probes: u32) -> Verdict {
-    require(
-        probes >= 1 && probes <= MOST_PROBES,
-        "must be from 1 to 1000",
-    )
+    require(probes >= 1 && probes <= MOST_PROBES, "must be from 1 to 1000")
 }
 
 /// Checks `max_keys`.
@@ -63,10 +51,7 @@ pub const fn max_keys(keys: u32) -> Verdict {
 
 /// Checks `failure_rate`.
 pub const fn failure_rate(rate: f64) -> Verdict {
-    require(
-        rate >= 0.0 && rate < 1.0,
-        "must be a share, at least 0 and below 1: for 50% write 0.5",
-    )
+    require(rate >= 0.0 && rate < 1.0, "must be a share, at least 0 and below 1: for 50% write 0.5")
 }
 
 /// Checks any duration.

@@ -92,11 +92,7 @@ impl Machine {
 
     /// The failures in a row. It is 0 with a window.
     pub fn streak(&self) -> u32 {
-        if let Tally::InARow(streak) = self.tally {
-            streak.failures
-        } else {
-            0
-        }
+        if let Tally::InARow(streak) = self.tally { streak.failures } else { 0 }
     }
 
     pub fn rng(&mut self) -> &mut Rng {
@@ -121,11 +117,7 @@ impl Machine {
 
     /// The counts so far, or those that tripped it.
     pub fn counts(&mut self, now: Time) -> Counts {
-        if self.is_counting() {
-            self.tally.counts(now)
-        } else {
-            self.circuit.cause
-        }
+        if self.is_counting() { self.tally.counts(now) } else { self.circuit.cause }
     }
 
     pub fn free_probes(&self, now: Time) -> usize {
@@ -142,9 +134,7 @@ impl Machine {
 
     pub fn admit(&mut self, now: Time) -> Admission {
         let lease = (self.free_probes(now) > 0).then(|| {
-            self.step(Origin::Local, now, |m| {
-                m.circuit.lease(&m.settings, now, &mut m.rng)
-            })
+            self.step(Origin::Local, now, |m| m.circuit.lease(&m.settings, now, &mut m.rng))
         });
         match lease.flatten() {
             Some(id) => Admission::Probe(id),
@@ -169,10 +159,7 @@ impl Machine {
     /// Opens it if the counts say so. Only a failure gives cause to ask.
     pub fn judge(&mut self, now: Time) -> Option<Reason> {
         let counts = self.tally.counts(now);
-        let reason = self
-            .settings
-            .verdict(counts)
-            .filter(|_| self.is_counting())?;
+        let reason = self.settings.verdict(counts).filter(|_| self.is_counting())?;
         self.trip(reason, now);
         Some(reason)
     }
@@ -191,18 +178,12 @@ impl Machine {
     }
 
     pub fn obey(&mut self, order: Order, now: Time) {
-        self.step(Origin::Local, now, |m| {
-            m.circuit.obey(order, now, &mut m.rng)
-        });
+        self.step(Origin::Local, now, |m| m.circuit.obey(order, now, &mut m.rng));
     }
 
     /// Takes a parent's order. One from elsewhere may arrive late, and spares what came after it.
     pub fn inherit(&mut self, decree: Decree, now: Time) {
-        let reason = if decree.force.is_some() {
-            Reason::Forced
-        } else {
-            Reason::Reset
-        };
+        let reason = if decree.force.is_some() { Reason::Forced } else { Reason::Reset };
         self.step_for(Some(reason), decree.origin, now, |m| {
             if decree.origin == Origin::Local || m.circuit.since < decree.at {
                 m.circuit.close(Reason::Reset, now, &mut m.rng);
@@ -250,14 +231,7 @@ impl Machine {
             let inherited = reason.is_some() && self.cleared_at != Time::DAWN;
             let reason = reason.unwrap_or(self.circuit.reason);
             let time_left = self.with_phase(|phase| phase.time_left(now));
-            self.changes.push(Change {
-                from,
-                to,
-                reason,
-                origin,
-                time_left,
-                inherited,
-            });
+            self.changes.push(Change { from, to, reason, origin, time_left, inherited });
         }
         result
     }

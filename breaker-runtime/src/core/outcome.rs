@@ -13,11 +13,7 @@ impl Outcome {
     /// The default classifier: `Ok` is a success and every `Err` a failure.
     #[inline]
     pub fn of<T, E>(result: &Result<T, E>) -> Self {
-        if result.is_ok() {
-            Self::Success
-        } else {
-            Self::Failure
-        }
+        if result.is_ok() { Self::Success } else { Self::Failure }
     }
 
     /// A classifier for which only some errors are failures. The others are ignored.

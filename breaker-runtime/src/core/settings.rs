@@ -47,14 +47,10 @@ impl Options {
         check("window", self.window, limits::duration)?;
         check("failure_rate", self.failure_rate, limits::failure_rate)?;
         check("min_calls", self.min_calls, limits::min_calls)?;
-        check("min_calls", self.min_calls, |_| {
-            limits::min_calls_has_window(window.is_some())
-        })?;
+        check("min_calls", self.min_calls, |_| limits::min_calls_has_window(window.is_some()))?;
         check("probes", self.probes, limits::probes)?;
         check("max_timeout", self.max_timeout, limits::duration)?;
-        check("max_timeout", self.max_timeout, |max| {
-            limits::max_timeout(max, self.timeout)
-        })?;
+        check("max_timeout", self.max_timeout, |max| limits::max_timeout(max, self.timeout))?;
         check("slow_call", self.slow_call, limits::duration)?;
         check("max_keys", self.max_keys, limits::max_keys)?;
         Ok(Settings {
@@ -235,10 +231,7 @@ pub struct BuildError {
 impl BuildError {
     #[cold]
     pub(crate) fn new(setting: &'static str, problem: impl fmt::Display) -> Self {
-        Self {
-            setting,
-            problem: problem.to_string(),
-        }
+        Self { setting, problem: problem.to_string() }
     }
 
     /// The setting's name, such as `"threshold"`.

@@ -10,14 +10,8 @@ pub(crate) struct Streak {
 }
 
 impl Streak {
-    pub const SUCCESS: Self = Self {
-        restarted: true,
-        failures: 0,
-    };
-    pub const FAILURE: Self = Self {
-        restarted: false,
-        failures: 1,
-    };
+    pub const SUCCESS: Self = Self { restarted: true, failures: 0 };
+    pub const FAILURE: Self = Self { restarted: false, failures: 1 };
 
     /// This run followed by `next`.
     #[inline]
@@ -25,10 +19,7 @@ impl Streak {
         if next.restarted {
             next
         } else {
-            Self {
-                failures: self.failures.saturating_add(next.failures),
-                ..self
-            }
+            Self { failures: self.failures.saturating_add(next.failures), ..self }
         }
     }
 }
@@ -68,10 +59,7 @@ impl Tally {
                 *streak = match count {
                     Count::Success(_) => streak.then(Streak::SUCCESS),
                     Count::Failure(_) => streak.then(Streak::FAILURE),
-                    Count::Quiet { .. } => Streak {
-                        restarted: true,
-                        ..*streak
-                    },
+                    Count::Quiet { .. } => Streak { restarted: true, ..*streak },
                     Count::Run(run) => streak.then(run),
                 }
             }
@@ -88,9 +76,7 @@ impl Tally {
     pub fn extend(&mut self, later: &Self, now: Time) {
         match (self, later) {
             (Self::Window(window), Self::Window(later)) => {
-                later
-                    .filled()
-                    .for_each(|(at, counts)| window.add(at.min(now), counts));
+                later.filled().for_each(|(at, counts)| window.add(at.min(now), counts));
             }
             (tally, Self::InARow(run)) => tally.add(Count::Run(*run)),
             (Self::InARow(_), Self::Window(_)) => {}

@@ -16,10 +16,7 @@ pub struct Counts {
 
 impl Counts {
     pub(crate) const fn new(successes: u64, failures: u64) -> Self {
-        Self {
-            successes,
-            failures,
-        }
+        Self { successes, failures }
     }
 
     /// Successes and failures together.
@@ -65,11 +62,7 @@ impl Window {
 
     /// An empty window with a bucket that ends at `end`.
     pub fn new(step: i64, end: Time) -> Self {
-        Self {
-            step,
-            end,
-            buckets: Default::default(),
-        }
+        Self { step, end, buckets: Default::default() }
     }
 
     pub fn step(&self) -> i64 {
@@ -90,9 +83,7 @@ impl Window {
 
     pub fn total(&mut self, now: Time) -> Counts {
         self.slide(now);
-        self.buckets
-            .iter()
-            .fold(Counts::default(), |sum, bucket| sum + *bucket)
+        self.buckets.iter().fold(Counts::default(), |sum, bucket| sum + *bucket)
     }
 
     /// When the bucket that holds `at` ends.
@@ -104,9 +95,7 @@ impl Window {
     /// Each bucket that holds something, with the moment in its middle.
     pub fn filled(&self) -> impl Iterator<Item = (Time, Counts)> {
         let middles = (0..).map(|age| Time(self.end.0 - age * self.step - self.step / 2));
-        middles
-            .zip(self.buckets)
-            .filter(|(_, counts)| counts.calls() > 0)
+        middles.zip(self.buckets).filter(|(_, counts)| counts.calls() > 0)
     }
 
     fn age(&self, at: Time) -> usize {

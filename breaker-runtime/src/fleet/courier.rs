@@ -27,10 +27,7 @@ pub(crate) struct Round {
 impl Round {
     fn has_news(&self) -> bool {
         !self.senders.is_empty()
-            && self
-                .requests
-                .iter()
-                .any(|request| request.action != Action::Read)
+            && self.requests.iter().any(|request| request.action != Action::Read)
     }
 }
 
@@ -102,10 +99,7 @@ impl Courier {
 
     /// `sent` is when the requests left, after any connecting.
     pub fn finish(&mut self, round: Round, sent: Time, result: Result<Vec<Reply>, StoreError>) {
-        let timing = Timing {
-            sent,
-            received: self.hub.clock.now(),
-        };
+        let timing = Timing { sent, received: self.hub.clock.now() };
         let took = timing.received.since(sent);
         match result.and_then(|replies| vet(&round, replies, took)) {
             Ok(replies) => {
@@ -118,10 +112,7 @@ impl Courier {
                     self.pause = RETRY.0;
                 }
                 self.suspects.clear();
-                round
-                    .checkups
-                    .iter()
-                    .for_each(|checkup| checkup.send(Ok(())));
+                round.checkups.iter().for_each(|checkup| checkup.send(Ok(())));
                 self.deliver(round, replies, timing);
             }
             Err(cause) => self.fail(round, &cause, timing),
@@ -149,27 +140,18 @@ impl Courier {
             edits: vec![("ok".into(), Edit::Set(1))],
             keep: Duration::from_secs(60),
         };
-        let mut requests = vec![Request {
-            id: self.hub.prefix.health_id(),
-            action: Action::Apply(write),
-        }];
-        requests.extend(self.suspects.iter().map(|id| Request {
-            id: id.clone(),
-            action: Action::Read,
-        }));
-        Round {
-            requests,
-            senders: Vec::new(),
-            checkups,
-        }
+        let mut requests =
+            vec![Request { id: self.hub.prefix.health_id(), action: Action::Apply(write) }];
+        requests.extend(
+            self.suspects.iter().map(|id| Request { id: id.clone(), action: Action::Read }),
+        );
+        Round { requests, senders: Vec::new(), checkups }
     }
 
     fn gather(&mut self, now: Time) -> Round {
-        let due: Vec<Due> = self.hub.desk(|desk| {
-            std::iter::from_fn(|| desk.roster.take_due(now))
-                .take(ROUND)
-                .collect()
-        });
+        let due: Vec<Due> = self
+            .hub
+            .desk(|desk| std::iter::from_fn(|| desk.roster.take_due(now)).take(ROUND).collect());
         let mut round = Round::default();
         let mut parents: Vec<(Arc<dyn Member>, Time)> = Vec::new();
         for due in due {
@@ -178,10 +160,7 @@ impl Courier {
             let Some((parent, active_at)) = parent.zip(active_at) else {
                 continue;
             };
-            match parents
-                .iter_mut()
-                .find(|(known, _)| Arc::ptr_eq(known, &parent))
-            {
+            match parents.iter_mut().find(|(known, _)| Arc::ptr_eq(known, &parent)) {
                 Some((_, latest)) => *latest = active_at.max(*latest),
                 None => parents.push((parent, active_at)),
             }
@@ -191,15 +170,7 @@ impl Courier {
             if let Some(Some(seat)) = with_link(&*member, |link, _| link.rouse(active_at, now))
                 && round.senders.iter().all(|(due, _)| due.seat != seat)
             {
-                self.plan(
-                    Due {
-                        seat,
-                        member,
-                        stirred: false,
-                    },
-                    &mut round,
-                    now,
-                );
+                self.plan(Due { seat, member, stirred: false }, &mut round, now);
             }
         }
         round
@@ -208,11 +179,7 @@ impl Courier {
     /// Returns when the breaker was last used, if it is awake.
     fn plan(&mut self, due: Due, round: &mut Round, now: Time) -> Option<Time> {
         // Two breakers of one process can share an entry, and a round holds an id only once.
-        if round
-            .senders
-            .iter()
-            .any(|(other, _)| other.seat.shares_entry_with(due.seat))
-        {
+        if round.senders.iter().any(|(other, _)| other.seat.shares_entry_with(due.seat)) {
             self.hub.desk(|desk| desk.roster.put_back(&due, now));
             return None;
         }
@@ -222,10 +189,7 @@ impl Courier {
         })?;
         self.follow_up(&due, aftermath);
         if let Some((action, sent)) = request {
-            round.requests.push(Request {
-                id: due.member.id(),
-                action,
-            });
+            round.requests.push(Request { id: due.member.id(), action });
             round.senders.push((due, sent));
         }
         active_at
@@ -241,20 +205,15 @@ impl Courier {
                 self.follow_up(&due, aftermath);
             }
             if self.owed.contains(&due.seat) {
-                self.hub.desk(|desk| {
-                    desk.roster
-                        .schedule(due.seat, Priority::Urgent, timing.received)
-                });
+                self.hub
+                    .desk(|desk| desk.roster.schedule(due.seat, Priority::Urgent, timing.received));
             }
         }
     }
 
     fn follow_up(&mut self, due: &Due, aftermath: Aftermath) {
         aftermath.answered.iter().for_each(|waiter| waiter.wake());
-        aftermath
-            .notices
-            .into_iter()
-            .for_each(|notice| due.member.notice(notice));
+        aftermath.notices.into_iter().for_each(|notice| due.member.notice(notice));
         if aftermath.flushed {
             self.owed.remove(&due.seat);
         }
@@ -273,11 +232,7 @@ impl Courier {
         let is_outage =
             timed_out || !self.ever_answered || round.senders.is_empty() || self.failed_writes >= 2;
         if !round.senders.is_empty() {
-            self.suspects = round
-                .requests
-                .into_iter()
-                .map(|request| request.id)
-                .collect();
+            self.suspects = round.requests.into_iter().map(|request| request.id).collect();
         }
         for (due, sent) in round.senders {
             with_link(&*due.member, |link, _| link.lost(&sent));
@@ -292,10 +247,7 @@ impl Courier {
             self.hub.health.failed(cause, news);
             self.test_at = Some(timing.received.plus(self.pause));
             self.pause = (self.pause * 2).min(RETRY.1);
-            round
-                .checkups
-                .iter()
-                .for_each(|checkup| checkup.send(Err(cause.clone())));
+            round.checkups.iter().for_each(|checkup| checkup.send(Err(cause.clone())));
             self.release_waiters();
         }
     }
@@ -306,9 +258,8 @@ impl Courier {
     }
 
     fn release_waiters(&mut self) {
-        let (members, orphans) = self
-            .hub
-            .desk(|desk| (desk.roster.urgent_members(), desk.roster.take_orphans()));
+        let (members, orphans) =
+            self.hub.desk(|desk| (desk.roster.urgent_members(), desk.roster.take_orphans()));
         for member in members {
             let waiters = with_link(&*member, |link, _| link.dismiss_waiters());
             waiters.iter().flatten().for_each(|waiter| waiter.wake());
@@ -322,12 +273,9 @@ impl Courier {
         }
         let down = self.hub.health.is_down();
         self.flushes.retain(|flush| !flush.is_closed());
-        self.hub
-            .desk(|desk| self.owed.retain(|seat| desk.roster.is_seated(*seat)));
+        self.hub.desk(|desk| self.owed.retain(|seat| desk.roster.is_seated(*seat)));
         if down || self.owed.is_empty() || self.flushes.is_empty() {
-            self.flushes
-                .drain(..)
-                .for_each(|flush| flush.send(self.whole && !down));
+            self.flushes.drain(..).for_each(|flush| flush.send(self.whole && !down));
             self.owed.clear();
             self.whole = true;
         }
@@ -344,9 +292,7 @@ fn vet(round: &Round, replies: Vec<Reply>, took: Duration) -> Result<Vec<Reply>,
         )));
     }
     if took > TOO_LATE {
-        return Err(StoreError::new(format_args!(
-            "it took {took:.1?} to answer"
-        )));
+        return Err(StoreError::new(format_args!("it took {took:.1?} to answer")));
     }
     match replies.first() {
         Some(Err(cause)) if round.senders.is_empty() => Err(cause.clone()),

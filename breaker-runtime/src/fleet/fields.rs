@@ -18,10 +18,9 @@ pub(super) const RULES: &str = "rules";
 /// The edits that add `unsent` to the fleet's counts.
 pub(super) fn edits(unsent: &Tally, offset: Offset) -> Vec<(String, Edit)> {
     match unsent {
-        Tally::InARow(Streak {
-            restarted: true,
-            failures,
-        }) => vec![(STREAK.into(), Edit::Set((*failures).into()))],
+        Tally::InARow(Streak { restarted: true, failures }) => {
+            vec![(STREAK.into(), Edit::Set((*failures).into()))]
+        }
         Tally::InARow(Streak { failures, .. }) => {
             vec![(STREAK.into(), Edit::Add((*failures).into()))]
         }
@@ -29,10 +28,7 @@ pub(super) fn edits(unsent: &Tally, offset: Offset) -> Vec<(String, Edit)> {
             let step = window.step() / 1_000;
             let sides = window.filled().flat_map(|(at, counts)| {
                 let index = offset.to_store(at) / step;
-                [
-                    ('s', index, counts.successes),
-                    ('f', index, counts.failures),
-                ]
+                [('s', index, counts.successes), ('f', index, counts.failures)]
             });
             sides
                 .filter(|(.., count)| *count > 0)
@@ -47,9 +43,7 @@ pub(super) fn edits(unsent: &Tally, offset: Offset) -> Vec<(String, Edit)> {
 /// The same on every machine and in every release, as processes compare it through the store.
 pub(super) fn hash_of_rules(settings: &Settings) -> i64 {
     let hash = hmac_sha256::Hash::hash(settings.rules().map(u64::to_le_bytes).as_flattened());
-    hash[..6]
-        .iter()
-        .fold(0, |sum, &byte| sum << 8 | i64::from(byte))
+    hash[..6].iter().fold(0, |sum, &byte| sum << 8 | i64::from(byte))
 }
 
 /// One side of one bucket, of a window of any length.
@@ -69,14 +63,8 @@ impl Bucket {
             "f" => Counts::new(0, value),
             _ => return None,
         };
-        let step = i64::from_str_radix(step, 16)
-            .ok()
-            .filter(|step| *step > 0)?;
-        Some(Self {
-            step,
-            index: i64::from_str_radix(index, 16).ok()?,
-            counts,
-        })
+        let step = i64::from_str_radix(step, 16).ok().filter(|step| *step > 0)?;
+        Some(Self { step, index: i64::from_str_radix(index, 16).ok()?, counts })
     }
 
     /// In buckets. It is negative for one that lies ahead of `now`.
@@ -97,33 +85,21 @@ pub(super) struct Fields<'a>(pub &'a [(String, i64)]);
 
 impl Fields<'_> {
     pub fn get(self, name: &str) -> Option<i64> {
-        self.0
-            .iter()
-            .find(|(field, _)| field == name)
-            .map(|(_, value)| *value)
+        self.0.iter().find(|(field, _)| field == name).map(|(_, value)| *value)
     }
 
     /// The fleet's tally, as a breaker with these settings counts it at `at`. What came after
     /// goes into the newest bucket.
     pub fn tally(self, settings: &Settings, offset: Offset, at: Time) -> Tally {
         let Some(span) = settings.window() else {
-            return Tally::InARow(Streak {
-                restarted: false,
-                failures: self.streak(),
-            });
+            return Tally::InARow(Streak { restarted: false, failures: self.streak() });
         };
         let (step, now) = (Window::step_of(span) / 1_000, offset.to_store(at));
         let end = offset.to_local((now / step + 1).saturating_mul(step));
         let mut window = Window::new(step * 1_000, end);
-        for bucket in self
-            .buckets()
-            .filter(|bucket| bucket.step == step && bucket.is_live(now))
-        {
+        for bucket in self.buckets().filter(|bucket| bucket.step == step && bucket.is_live(now)) {
             window.add(
-                Time(
-                    end.0
-                        .saturating_sub(1 + bucket.age(now).max(0) * step * 1_000),
-                ),
+                Time(end.0.saturating_sub(1 + bucket.age(now).max(0) * step * 1_000)),
                 bucket.counts,
             );
         }
@@ -153,8 +129,6 @@ impl Fields<'_> {
     }
 
     fn buckets(self) -> impl Iterator<Item = Bucket> {
-        self.0
-            .iter()
-            .filter_map(|(field, value)| Bucket::parse(field, *value))
+        self.0.iter().filter_map(|(field, value)| Bucket::parse(field, *value))
     }
 }

@@ -112,19 +112,14 @@ impl Health {
         if self.is_down() {
             self.outages.fetch_add(1, Relaxed);
         }
-        let before = self.change(StoreHealth::Up, |state| {
-            quickly || *state != StoreHealth::Slow
-        });
+        let before = self.change(StoreHealth::Up, |state| quickly || *state != StoreHealth::Slow);
         if !in_silence && matches!(before, Some(StoreHealth::Slow | StoreHealth::Down(_))) {
             log::info!("{} is back; its breakers rejoin their fleet", self.store);
         }
     }
 
     pub(super) fn failed(&self, cause: &StoreError, news: News) {
-        let level = match (
-            self.change(StoreHealth::Down(cause.clone()), |_| true),
-            news,
-        ) {
+        let level = match (self.change(StoreHealth::Down(cause.clone()), |_| true), news) {
             (Some(StoreHealth::Down(_)), _)
             | (Some(StoreHealth::Slow), News::Outage)
             | (_, News::None) => log::Level::Debug,

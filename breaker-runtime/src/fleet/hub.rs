@@ -103,9 +103,7 @@ impl Hub {
             }
             match due(&desk).since(self.clock.now()) {
                 Duration::ZERO => return true,
-                pause => self
-                    .work
-                    .wait_for(&mut desk, pause.min(Duration::from_secs(3_600))),
+                pause => self.work.wait_for(&mut desk, pause.min(Duration::from_secs(3_600))),
             };
         }
     }

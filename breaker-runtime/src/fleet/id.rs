@@ -16,9 +16,7 @@ impl Prefix {
     pub fn new(namespace: &str) -> Result<Self, StoreError> {
         let namespace = namespace.trim();
         if namespace.len() > LONGEST_NAME {
-            return Err(StoreError::new(
-                "BREAKER_NAMESPACE is longer than 200 bytes",
-            ));
+            return Err(StoreError::new("BREAKER_NAMESPACE is longer than 200 bytes"));
         }
         Ok(Self::unchecked(namespace))
     }
@@ -28,30 +26,20 @@ impl Prefix {
     }
 
     pub fn from_env() -> Result<Self, StoreError> {
-        Self::new(
-            &env::var_os("BREAKER_NAMESPACE")
-                .unwrap_or_default()
-                .to_string_lossy(),
-        )
+        Self::new(&env::var_os("BREAKER_NAMESPACE").unwrap_or_default().to_string_lossy())
     }
 
     /// `key` is a key's label and digest.
     pub fn id(&self, name: &str, key: Option<&str>) -> String {
         let separator = if key.is_some() { ":" } else { "" };
-        format!(
-            "{}{}{separator}{}",
-            self.0,
-            text::segment(name),
-            key.unwrap_or_default()
-        )
+        format!("{}{}{separator}{}", self.0, text::segment(name), key.unwrap_or_default())
     }
 
     /// The name and key that [`id`](Self::id) was given, if it made this id.
     pub(super) fn parse<'a>(&self, id: &'a str) -> Option<(String, Option<&'a str>)> {
         let rest = id.strip_prefix(&self.0)?;
-        let (name, key) = rest
-            .split_once(':')
-            .map_or((rest, None), |(name, key)| (name, Some(key)));
+        let (name, key) =
+            rest.split_once(':').map_or((rest, None), |(name, key)| (name, Some(key)));
         let name = percent_decode_str(name).decode_utf8().ok()?;
         (self.id(&name, key) == id).then(|| (name.into_owned(), key))
     }

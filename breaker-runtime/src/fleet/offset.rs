@@ -17,10 +17,7 @@ impl Offset {
         const RESOLUTION: i64 = 1_000_000;
         let reading = Time(0).plus(reading).0;
         let least = reading.saturating_sub(received.0);
-        let most = reading
-            .saturating_sub(sent.0)
-            .saturating_add(RESOLUTION)
-            .max(least);
+        let most = reading.saturating_sub(sent.0).saturating_add(RESOLUTION).max(least);
         Self(previous.map_or(least.midpoint(most), |offset| offset.0.clamp(least, most)))
     }
 

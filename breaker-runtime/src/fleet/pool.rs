@@ -34,21 +34,16 @@ impl Fleet {
             Ok(prefix) => (store, prefix),
             Err(cause) => (Arc::new(Unusable(cause)), Prefix::unchecked("")),
         };
-        let (identity, name) = (
-            Store::identity(&*store).map(|identity| (identity, prefix.clone())),
-            store.describe(),
-        );
+        let (identity, name) =
+            (Store::identity(&*store).map(|identity| (identity, prefix.clone())), store.describe());
         let mut pool = POOL.lock();
         pool.retain(|pooled| pooled.hub.strong_count() > 0);
-        let mut same = pool
-            .iter()
-            .filter(|pooled| identity.is_some() && pooled.identity == identity);
+        let mut same =
+            pool.iter().filter(|pooled| identity.is_some() && pooled.identity == identity);
         if let Some(fleet) = same.find_map(|pooled| pooled.fleet.upgrade()) {
             return fleet;
         }
-        let fleet = Arc::new(Self {
-            hub: Arc::new(Hub::new(name, prefix, Clock::default())),
-        });
+        let fleet = Arc::new(Self { hub: Arc::new(Hub::new(name, prefix, Clock::default())) });
         pool.push(Pooled {
             identity,
             fleet: Arc::downgrade(&fleet),
@@ -74,15 +69,9 @@ impl Drop for Fleet {
 /// is frozen or killed instead, as at the end of a serverless invocation. It blocks the thread.
 pub fn flush() -> bool {
     let deadline = Instant::now() + pace::FLUSH;
-    let hubs: Vec<_> = POOL
-        .lock()
-        .iter()
-        .filter_map(|pooled| pooled.hub.upgrade())
-        .collect();
-    let flushes: Vec<_> = hubs
-        .iter()
-        .map(|hub| (!hub.health.is_down()).then(|| hub.flush()))
-        .collect();
+    let hubs: Vec<_> = POOL.lock().iter().filter_map(|pooled| pooled.hub.upgrade()).collect();
+    let flushes: Vec<_> =
+        hubs.iter().map(|hub| (!hub.health.is_down()).then(|| hub.flush())).collect();
     let unsent = flushes.iter().filter(|flush| {
         let Some(flush) = flush else { return true };
         flush.wait(deadline);
@@ -94,28 +83,18 @@ pub fn flush() -> bool {
 /// Has every store in use take a write, and describes those that do not.
 pub(crate) fn check_stores() -> Vec<String> {
     let deadline = Instant::now() + CHECK;
-    let fleets: Vec<_> = POOL
-        .lock()
-        .iter()
-        .filter_map(|pooled| pooled.fleet.upgrade())
-        .collect();
+    let fleets: Vec<_> = POOL.lock().iter().filter_map(|pooled| pooled.fleet.upgrade()).collect();
     let checkups: Vec<_> = fleets.iter().map(|fleet| fleet.hub.checkup()).collect();
     let problems = fleets.iter().zip(checkups).filter_map(|(fleet, checkup)| {
         checkup.wait(deadline);
         let silent = || Err(StoreError::new(format_args!("no answer within {CHECK:?}")));
         let cause = checkup.close().unwrap_or_else(silent).err()?;
-        Some(format!(
-            "{} is unavailable: {cause}",
-            fleet.hub.health.store()
-        ))
+        Some(format!("{} is unavailable: {cause}", fleet.hub.health.store()))
     });
     problems.collect()
 }
 
-#[allow(
-    unsafe_code,
-    reason = "only the C runtime can run code after `main` and in `exit`"
-)]
+#[allow(unsafe_code, reason = "only the C runtime can run code after `main` and in `exit`")]
 fn flush_at_exit() {
     // SAFETY: this is the signature of the C standard's `atexit`, which accepts any function that
     // lives as long as the process.

@@ -57,9 +57,7 @@ impl Record {
         now: Time,
     ) -> Swap {
         let keep = match self.circuit.phase {
-            Phase::Forced(Force {
-                until: Time::NEVER, ..
-            }) => None,
+            Phase::Forced(Force { until: Time::NEVER, .. }) => None,
             ref phase => Some(phase.time_left(now).unwrap_or_default() + idle),
         };
         Swap {
@@ -72,29 +70,17 @@ impl Record {
     }
 
     fn encode(&self, offset: Offset) -> String {
-        let Circuit {
-            phase,
-            reason,
-            since,
-            cause,
-            order,
-            ..
-        } = &self.circuit;
+        let Circuit { phase, reason, since, cause, order, .. } = &self.circuit;
         let (name, until, round, passed, leases) = match phase {
             Phase::Closed => ("closed", Time::NEVER, 0, 0, &[][..]),
             Phase::Open { until, round } => ("open", *until, *round, 0, &[][..]),
-            Phase::HalfOpen {
-                round,
-                passed,
-                leases,
-            } => ("half-open", Time::NEVER, *round, *passed, &leases[..]),
+            Phase::HalfOpen { round, passed, leases } => {
+                ("half-open", Time::NEVER, *round, *passed, &leases[..])
+            }
             Phase::Forced(Force { open: true, until }) => ("forced-open", *until, 0, 0, &[][..]),
             Phase::Forced(Force { open: false, until }) => ("forced-closed", *until, 0, 0, &[][..]),
         };
-        let reason = REASONS
-            .iter()
-            .find(|(known, _)| known == reason)
-            .map_or("", |(_, word)| word);
+        let reason = REASONS.iter().find(|(known, _)| known == reason).map_or("", |(_, word)| word);
         let mut line = format!(
             "{FORMAT} {name} {reason} {} {} {} {round} {passed} {} {} {} {}",
             self.serial,
@@ -155,31 +141,13 @@ fn decode<'a>(
     let numbers: Vec<i64> = words
         .map(|word| word.parse().ok().filter(|n| (0..1 << 53).contains(n)))
         .collect::<Option<_>>()?;
-    let (
-        [
-            serial,
-            since,
-            until,
-            round,
-            passed,
-            successes,
-            failures,
-            order,
-            ordered_at,
-        ],
-        leases,
-    ) = numbers
-        .split_first_chunk()
-        .map(|(fixed, leases)| (*fixed, leases))?;
+    let ([serial, since, until, round, passed, successes, failures, order, ordered_at], leases) =
+        numbers.split_first_chunk().map(|(fixed, leases)| (*fixed, leases))?;
 
     // After a failover to a slower clock the record lies in the future. It then starts now.
     let ahead = (since - offset.to_store(now)).max(0);
     let local = |time: StoreTime, none: Time| {
-        if time == 0 {
-            none
-        } else {
-            offset.to_local(time - ahead)
-        }
+        if time == 0 { none } else { offset.to_local(time - ahead) }
     };
     let deadline = |time| {
         Some(local(time, Time::NEVER)).filter(|time| *time <= now.plus(LONGEST + pace::TOO_LATE))
@@ -187,18 +155,9 @@ fn decode<'a>(
     let round = u8::try_from(round).ok()?;
     let phase = match name {
         "closed" => Phase::Closed,
-        "open" => Phase::Open {
-            until: deadline(until)?,
-            round,
-        },
-        "forced-open" => Phase::Forced(Force {
-            open: true,
-            until: local(until, Time::NEVER),
-        }),
-        "forced-closed" => Phase::Forced(Force {
-            open: false,
-            until: local(until, Time::NEVER),
-        }),
+        "open" => Phase::Open { until: deadline(until)?, round },
+        "forced-open" => Phase::Forced(Force { open: true, until: local(until, Time::NEVER) }),
+        "forced-closed" => Phase::Forced(Force { open: false, until: local(until, Time::NEVER) }),
         "half-open" if leases.len() <= 2 * MOST_PROBES as usize => {
             let lease = |pair: &[i64]| {
                 Some(Lease {
@@ -207,11 +166,7 @@ fn decode<'a>(
                 })
             };
             let leases = leases.chunks(2).map(lease).collect::<Option<_>>()?;
-            Phase::HalfOpen {
-                round,
-                passed: passed.try_into().ok()?,
-                leases,
-            }
+            Phase::HalfOpen { round, passed: passed.try_into().ok()?, leases }
         }
         _ => return None,
     };
@@ -221,10 +176,7 @@ fn decode<'a>(
         reason,
         since: local(since, Time::DAWN),
         cause: Counts::new(successes.unsigned_abs(), failures.unsigned_abs()),
-        order: OrderMark {
-            id: order,
-            at: local(ordered_at, Time::DAWN).min(now),
-        },
+        order: OrderMark { id: order, at: local(ordered_at, Time::DAWN).min(now) },
     };
     circuit.expire(now);
     (generation != 0).then_some(Record { circuit, serial })

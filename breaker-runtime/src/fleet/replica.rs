@@ -5,9 +5,7 @@ use parking_lot::Mutex;
 use super::link::Link;
 use super::member::Orphan;
 use super::{Answer, Hub, Member, Signal, StoreHealth};
-use crate::core::{
-    Admission, Count, Decree, Epoch, LeaseId, Machine, Order, Outcome, Time,
-};
+use crate::core::{Admission, Count, Decree, Epoch, LeaseId, Machine, Order, Outcome, Time};
 
 /// What a call is to do next.
 pub(crate) enum Decision {
@@ -25,10 +23,7 @@ pub(crate) struct Replica {
 
 impl Replica {
     pub fn alone(machine: Machine) -> Self {
-        Self {
-            machine,
-            link: None,
-        }
+        Self { machine, link: None }
     }
 
     pub fn shared(
@@ -39,10 +34,7 @@ impl Replica {
         is_key: bool,
     ) -> Self {
         let link = Link::new(Arc::clone(hub), id, member, machine.settings(), is_key);
-        Self {
-            machine,
-            link: Some(Box::new(link)),
-        }
+        Self { machine, link: Some(Box::new(link)) }
     }
 
     pub fn admit(&mut self, now: Time, may_wait: bool) -> Decision {
@@ -70,11 +62,7 @@ impl Replica {
 
     /// Opens the breaker if its counts say so, unless they are stale and about to be renewed.
     pub fn judge(&mut self, now: Time) {
-        if self
-            .link
-            .as_ref()
-            .is_some_and(|link| link.is_stale() && !link.goes_alone())
-        {
+        if self.link.as_ref().is_some_and(|link| link.is_stale() && !link.goes_alone()) {
             return;
         }
         if let Some((reason, link)) = self.machine.judge(now).zip(self.link.as_mut()) {
@@ -99,16 +87,12 @@ impl Replica {
     }
 
     pub fn inherit(&mut self, decree: Decree, now: Time) {
-        let (generation, was_binding) = (
-            self.machine.circuit().generation,
-            self.machine.circuit().is_binding(now),
-        );
+        let (generation, was_binding) =
+            (self.machine.circuit().generation, self.machine.circuit().is_binding(now));
         self.machine.expire(now);
         self.machine.inherit(decree, now);
-        if let Some(link) = self
-            .link
-            .as_mut()
-            .filter(|_| generation != self.machine.circuit().generation)
+        if let Some(link) =
+            self.link.as_mut().filter(|_| generation != self.machine.circuit().generation)
         {
             link.cleared(was_binding);
         }
@@ -124,11 +108,7 @@ impl Replica {
 
     /// Takes the number of calls so far, whose growth shows that the breaker is in use.
     pub fn note_calls(&mut self, calls: u64, now: Time) {
-        if self
-            .link
-            .as_mut()
-            .is_some_and(|link| link.note_calls(calls))
-        {
+        if self.link.as_mut().is_some_and(|link| link.note_calls(calls)) {
             self.touch(now);
         }
     }
@@ -145,9 +125,7 @@ impl Replica {
 
     /// Whether the store has answered since `since`, and only other processes held up a lease.
     pub fn was_contested(&self, since: Time) -> bool {
-        self.link
-            .as_ref()
-            .is_some_and(|link| link.was_contested(since))
+        self.link.as_ref().is_some_and(|link| link.was_contested(since))
     }
 
     pub fn health(&self) -> Option<StoreHealth> {
@@ -161,10 +139,7 @@ impl Replica {
         };
         let (hub, seat) = link.orphan();
         if !hub.health.is_down() {
-            let replica = Mutex::new(Self {
-                machine: self.machine.clone(),
-                link: Some(link),
-            });
+            let replica = Mutex::new(Self { machine: self.machine.clone(), link: Some(link) });
             let orphan: Arc<dyn Member> = Arc::new(Orphan { id: id(), replica });
             hub.post(|desk| desk.roster.adopt(seat, &orphan));
         }

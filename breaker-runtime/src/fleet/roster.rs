@@ -63,22 +63,12 @@ fn hash(id: &str) -> u32 {
 
 impl Roster {
     pub fn seat(&mut self, id: &str, member: Weak<dyn Member>) -> SeatId {
-        let mut seat = SeatId {
-            entry: hash(id),
-            serial: self.serial,
-        };
+        let mut seat = SeatId { entry: hash(id), serial: self.serial };
         while self.seats.contains_key(&seat) {
             seat.serial = seat.serial.wrapping_add(1);
         }
         self.serial = seat.serial.wrapping_add(1);
-        self.seats.insert(
-            seat,
-            Seat {
-                member,
-                due: None,
-                stirred: false,
-            },
-        );
+        self.seats.insert(seat, Seat { member, due: None, stirred: false });
         seat
     }
 
@@ -91,10 +81,7 @@ impl Roster {
     }
 
     pub fn adopt(&mut self, seat: SeatId, orphan: &Arc<dyn Member>) {
-        if let Some(place) = self
-            .seats
-            .get_mut(&seat)
-            .filter(|_| self.orphans.len() < MOST_ORPHANS)
+        if let Some(place) = self.seats.get_mut(&seat).filter(|_| self.orphans.len() < MOST_ORPHANS)
         {
             place.member = Arc::downgrade(orphan);
             self.orphans.insert(seat, Arc::clone(orphan));
@@ -127,10 +114,7 @@ impl Roster {
     /// Has the breakers with this entry read it.
     pub fn stir(&mut self, id: &str, now: Time) {
         let entry = hash(id);
-        let range = SeatId { entry, serial: 0 }..=SeatId {
-            entry,
-            serial: u32::MAX,
-        };
+        let range = SeatId { entry, serial: 0 }..=SeatId { entry, serial: u32::MAX };
         let seats = self.seats.range(range).map(|(seat, _)| *seat).collect();
         self.stir_seats(seats, Priority::Urgent, now);
     }
@@ -142,18 +126,14 @@ impl Roster {
 
     fn stir_seats(&mut self, seats: Vec<SeatId>, priority: Priority, now: Time) {
         for seat in seats {
-            self.seats
-                .entry(seat)
-                .and_modify(|place| place.stirred = true);
+            self.seats.entry(seat).and_modify(|place| place.stirred = true);
             self.schedule(seat, priority, now);
         }
     }
 
     /// Leaves a visit for the next round.
     pub fn put_back(&mut self, due: &Due, now: Time) {
-        self.seats
-            .entry(due.seat)
-            .and_modify(|place| place.stirred |= due.stirred);
+        self.seats.entry(due.seat).and_modify(|place| place.stirred |= due.stirred);
         self.schedule(due.seat, Priority::Urgent, now);
     }
 
@@ -172,17 +152,11 @@ impl Roster {
 
     pub fn urgent_members(&self) -> Vec<Arc<dyn Member>> {
         let urgent = self.queues[Priority::Urgent as usize].iter();
-        urgent
-            .filter_map(|(_, seat)| self.seats.get(seat)?.member.upgrade())
-            .collect()
+        urgent.filter_map(|(_, seat)| self.seats.get(seat)?.member.upgrade()).collect()
     }
 
     pub fn next_due(&self) -> Time {
-        self.queues
-            .iter()
-            .filter_map(|queue| Some(queue.first()?.0))
-            .min()
-            .unwrap_or(Time::NEVER)
+        self.queues.iter().filter_map(|queue| Some(queue.first()?.0)).min().unwrap_or(Time::NEVER)
     }
 
     /// Takes the next breaker that is due, the urgent ones first.
@@ -198,11 +172,7 @@ impl Roster {
             };
             place.due = None;
             if let Some(member) = place.member.upgrade() {
-                return Some(Due {
-                    seat,
-                    member,
-                    stirred: std::mem::take(&mut place.stirred),
-                });
+                return Some(Due { seat, member, stirred: std::mem::take(&mut place.stirred) });
             }
         }
     }

@@ -21,11 +21,7 @@ struct Slot<T> {
 impl<T> Signal<T> {
     pub fn new() -> Self {
         Self {
-            slot: Mutex::new(Slot {
-                value: None,
-                waker: None,
-                closed: false,
-            }),
+            slot: Mutex::new(Slot { value: None, waker: None, closed: false }),
             filled: Condvar::new(),
         }
     }
@@ -58,8 +54,7 @@ impl<T> Signal<T> {
 
     /// Blocks until there is a value, or until `deadline`.
     pub fn wait(&self, deadline: Instant) {
-        self.filled
-            .wait_while_until(&mut self.slot.lock(), |slot| slot.value.is_none(), deadline);
+        self.filled.wait_while_until(&mut self.slot.lock(), |slot| slot.value.is_none(), deadline);
     }
 
     pub fn poll(&self, cx: &Context<'_>) -> Poll<()> {

@@ -25,15 +25,11 @@ pub(crate) fn on_store_thread() -> bool {
 pub(super) fn start(hub: &Arc<Hub>, store: &Arc<dyn Store>) {
     let spawn = |name: &str, run: fn(&Arc<Hub>, &dyn Store)| {
         let (hub, store) = (Arc::clone(hub), Arc::clone(store));
-        thread::Builder::new()
-            .name(name.into())
-            .spawn(move || run(&hub, &*store))
+        thread::Builder::new().name(name.into()).spawn(move || run(&hub, &*store))
     };
     if let Err(cause) = spawn("breaker-send", send) {
-        hub.health.failed(
-            &StoreError::new(format_args!("cannot start a thread: {cause}")),
-            News::Cause,
-        );
+        hub.health
+            .failed(&StoreError::new(format_args!("cannot start a thread: {cause}")), News::Cause);
     } else if let Err(cause) = spawn("breaker-listen", listen) {
         log::warn!(
             "{} is polled, as no thread could be started to listen to it: {cause}",
@@ -89,10 +85,7 @@ fn listen(hub: &Arc<Hub>, store: &dyn Store) {
         let refused = hub.health.get() == StoreHealth::Up && hub.health.outages() == outages;
         refusals = if refused { refusals + 1 } else { 0 };
         if refusals == 3 {
-            log::warn!(
-                "{} does not push changes, so it is polled: {cause}",
-                hub.health.store()
-            );
+            log::warn!("{} does not push changes, so it is polled: {cause}", hub.health.store());
         }
         pause = (pause * 2).min(if refused { REFUSED_PAUSE } else { RETRY.1 });
     }

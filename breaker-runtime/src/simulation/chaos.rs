@@ -18,15 +18,8 @@ const BREAK: Duration = ms(1_000);
 /// Many seeds for small fleets, and fewer as they grow.
 fn runs() -> impl Iterator<Item = (usize, u64)> {
     let seeds: u64 = std::env::var("BREAKER_SIM_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    let sizes = [
-        (2, seeds),
-        (5, seeds),
-        (30, seeds.div_ceil(4)),
-        (1_000, seeds.div_ceil(100)),
-    ];
-    sizes
-        .into_iter()
-        .flat_map(|(nodes, seeds)| (0..seeds).map(move |seed| (nodes, seed)))
+    let sizes = [(2, seeds), (5, seeds), (30, seeds.div_ceil(4)), (1_000, seeds.div_ceil(100))];
+    sizes.into_iter().flat_map(|(nodes, seeds)| (0..seeds).map(move |seed| (nodes, seed)))
 }
 
 struct Call {
@@ -82,9 +75,7 @@ impl Run {
                 let node = self.world.rng.usize(..nodes);
                 match self.world.breaker(node).begin() {
                     Ok(admitted) => self.start(node, admitted, false),
-                    Err(waiting) => self
-                        .waiting
-                        .push((node, self.world.now() + PATIENCE, waiting)),
+                    Err(waiting) => self.waiting.push((node, self.world.now() + PATIENCE, waiting)),
                 }
                 self.world.pump(node);
             }
@@ -101,9 +92,7 @@ impl Run {
         let now = self.world.now();
         let ended: Vec<_> = self
             .waiting
-            .extract_if(.., |(_, deadline, waiting)| {
-                waiting.is_answered() || now >= *deadline
-            })
+            .extract_if(.., |(_, deadline, waiting)| waiting.is_answered() || now >= *deadline)
             .collect();
         for (node, _, waiting) in ended {
             let answered = waiting.is_answered() && self.world.health(node) == StoreHealth::Up;
@@ -114,13 +103,7 @@ impl Run {
         for call in self.running.extract_if(.., |call| call.ends <= now) {
             let fails = self.world.rng.f64() < failing;
             self.failed += i64::from(fails);
-            call.ticket.end({
-                    if fails {
-                        Outcome::Failure
-                    } else {
-                        Outcome::Success
-                    }
-                });
+            call.ticket.end({ if fails { Outcome::Failure } else { Outcome::Success } });
             self.world.pump(call.node);
         }
     }
@@ -137,29 +120,19 @@ impl Run {
             (answered && ticket.is_probe()).then(|| self.world.breaker(node).generation());
         let began = self.world.now();
         let ends = began + ms(self.world.rng.u64(..60));
-        self.running.push(Call {
-            node,
-            ticket,
-            began,
-            ends,
-            leased_in,
-        });
+        self.running.push(Call { node, ticket, began, ends, leased_in });
         self.admitted += 1;
     }
 
     fn check_probe_limit(&self) {
         let mut probes = BTreeMap::<Generation, u32>::new();
-        let leased = self
-            .running
-            .iter()
-            .filter(|call| self.world.now() < call.began + BREAK - PATIENCE);
+        let leased =
+            self.running.iter().filter(|call| self.world.now() < call.began + BREAK - PATIENCE);
         leased
             .filter_map(|call| call.leased_in)
             .for_each(|generation| *probes.entry(generation).or_default() += 1);
         assert!(
-            probes
-                .values()
-                .all(|&probes| probes <= self.options.probes.unwrap_or(1)),
+            probes.values().all(|&probes| probes <= self.options.probes.unwrap_or(1)),
             "{}",
             self.label
         );
@@ -168,9 +141,7 @@ impl Run {
     fn fault(&mut self) {
         let rng = &mut self.world.rng;
         let (node, kind) = (rng.usize(..self.world.nodes.len()), rng.u8(..12));
-        let line = rng
-            .choice([Line::Refused, Line::Cut, Line::Deaf, Line::ReadOnly])
-            .unwrap();
+        let line = rng.choice([Line::Refused, Line::Cut, Line::Deaf, Line::ReadOnly]).unwrap();
         match kind {
             0 => self.world.wipe(),
             1 => self.world.set_lines(line),
@@ -211,19 +182,9 @@ impl Run {
 }
 
 fn policy(seed: u64) -> Options {
-    let policy = [
-        IN_A_ROW,
-        BY_RATE,
-        Options {
-            window: Some(ms(3_000)),
-            ..IN_A_ROW
-        },
-    ][seed as usize % 3];
-    Options {
-        timeout: Some(BREAK),
-        probes: Some([1, 3][seed as usize / 3 % 2]),
-        ..policy
-    }
+    let policy =
+        [IN_A_ROW, BY_RATE, Options { window: Some(ms(3_000)), ..IN_A_ROW }][seed as usize % 3];
+    Options { timeout: Some(BREAK), probes: Some([1, 3][seed as usize / 3 % 2]), ..policy }
 }
 
 #[test]
@@ -252,33 +213,20 @@ fn a_dead_dependency_gets_only_the_probes() {
         run.admitted = 0;
         run.traffic(3 * BREAK, 1.0, 0.0);
         let probes = i64::from(run.options.probes.unwrap());
-        assert!(
-            (2..=4 * probes).contains(&run.admitted),
-            "{}: {} calls",
-            run.label,
-            run.admitted
-        );
+        assert!((2..=4 * probes).contains(&run.admitted), "{}: {} calls", run.label, run.admitted);
     }
 }
 
 #[test]
 fn no_outcome_counts_twice_and_without_faults_none_is_lost() {
-    let never_trips = Options {
-        window: Some(ms(3_600_000)),
-        threshold: Some(u32::MAX),
-        ..IN_A_ROW
-    };
+    let never_trips =
+        Options { window: Some(ms(3_600_000)), threshold: Some(u32::MAX), ..IN_A_ROW };
     for (nodes, seed) in runs() {
         let mut run = Run::new(nodes, never_trips, seed);
         run.traffic(ms(500), 0.3, 0.0);
         run.quiet(ms(250), 0.3);
         let stored = (run.world.stored('s'), run.world.stored('f'));
-        assert_eq!(
-            stored,
-            (run.admitted - run.failed, run.failed),
-            "{}",
-            run.label
-        );
+        assert_eq!(stored, (run.admitted - run.failed, run.failed), "{}", run.label);
 
         // Short rounds, so that outcomes lost in one fault cannot hide those doubled in another.
         for _ in 0..if nodes < 1_000 { 20 } else { 2 } {
@@ -289,11 +237,7 @@ fn no_outcome_counts_twice_and_without_faults_none_is_lost() {
             run.traffic(ms(50), 1.0, 0.2);
             run.heal();
             run.quiet(ms(1_500), 1.0);
-            assert!(
-                run.world.stored('f') - before.0 <= run.failed - before.1,
-                "{}",
-                run.label
-            );
+            assert!(run.world.stored('f') - before.0 <= run.failed - before.1, "{}", run.label);
         }
     }
 }

@@ -13,13 +13,8 @@ const HOUR: Duration = Duration::from_secs(3_600);
 
 fn overwrite(world: &mut World, record: &str, generation: i64) {
     let expected = world.entry().version;
-    let swap = Swap {
-        expected,
-        version: expected + 1,
-        generation,
-        record: record.into(),
-        keep: None,
-    };
+    let swap =
+        Swap { expected, version: expected + 1, generation, record: record.into(), keep: None };
     world.request(ID, Action::Swap(swap));
 }
 
@@ -30,36 +25,15 @@ fn micros(world: &mut World, ahead: Duration) -> u128 {
 
 #[test]
 fn a_record_in_the_documented_format_is_read() {
-    let mut world = World::new(
-        1,
-        Options {
-            probes: Some(3),
-            ..IN_A_ROW
-        },
-    );
+    let mut world = World::new(1, Options { probes: Some(3), ..IN_A_ROW });
     let (now, soon) = (micros(&mut world, ms(0)), micros(&mut world, ms(2_000)));
-    overwrite(
-        &mut world,
-        &format!("1 open rate {now} {now} {soon} 0 0 3 9 0 0"),
-        77,
-    );
+    overwrite(&mut world, &format!("1 open rate {now} {now} {soon} 0 0 3 9 0 0"), 77);
     world.run(ms(5));
     let snapshot = world.breaker(0).snapshot();
-    assert_eq!(
-        (
-            snapshot.state,
-            snapshot.counts.successes,
-            snapshot.counts.failures
-        ),
-        (Open, 3, 9)
-    );
+    assert_eq!((snapshot.state, snapshot.counts.successes, snapshot.counts.failures), (Open, 3, 9));
     assert!(snapshot.time_left.unwrap().abs_diff(ms(1_995)) < ms(2));
 
-    overwrite(
-        &mut world,
-        &format!("1 half-open due {soon} {now} 0 0 1 3 9 0 0 5 {soon}"),
-        78,
-    );
+    overwrite(&mut world, &format!("1 half-open due {soon} {now} 0 0 1 3 9 0 0 5 {soon}"), 78);
     world.run(ms(5));
     let third = world.admit(0);
     assert!(third.is_ok() && world.admit(0).is_err());
@@ -71,11 +45,7 @@ fn a_force_with_a_time_limit_ends_by_itself_everywhere() {
         let mut world = World::new(2, IN_A_ROW);
         let key = world.breaker(0).key("eu");
         let (now, end) = (micros(&mut world, ms(0)), micros(&mut world, ms(2_000)));
-        overwrite(
-            &mut world,
-            &format!("1 {phase} forced {now} {now} {end} 0 0 0 0 77 {now}"),
-            77,
-        );
+        overwrite(&mut world, &format!("1 {phase} forced {now} {now} {end} 0 0 0 0 77 {now}"), 77);
         world.run(ms(1_990));
         assert!(world.breaker(1).snapshot().forced && key.snapshot().forced);
         assert_eq!(world.admit(0).is_ok(), phase == "forced-closed");
@@ -162,13 +132,7 @@ fn a_newer_format_or_another_type_is_left_alone_until_it_goes() {
 
 #[test]
 fn absurd_counts_cause_no_panic_and_no_trip() {
-    for options in [
-        IN_A_ROW,
-        Options {
-            window: Some(ms(1_000)),
-            ..IN_A_ROW
-        },
-    ] {
+    for options in [IN_A_ROW, Options { window: Some(ms(1_000)), ..IN_A_ROW }] {
         let mut world = World::new(1, options);
         let fields = [
             "streak",
@@ -179,17 +143,8 @@ fn absurd_counts_cause_no_panic_and_no_trip() {
             "f186a0_-7fffffffffffffff",
             "é",
         ];
-        let edits = fields
-            .map(|field| (field.into(), Edit::Set(i64::MIN)))
-            .into();
-        world.request(
-            ID,
-            Action::Apply(Batch {
-                generation: 0,
-                edits,
-                keep: HOUR,
-            }),
-        );
+        let edits = fields.map(|field| (field.into(), Edit::Set(i64::MIN))).into();
+        world.request(ID, Action::Apply(Batch { generation: 0, edits, keep: HOUR }));
         world.run(ms(1_000));
         world.fail(0, 4);
         world.run(ms(100));
@@ -199,14 +154,8 @@ fn absurd_counts_cause_no_panic_and_no_trip() {
 
 #[test]
 fn an_entry_does_not_grow_with_time() {
-    let mut world = World::new(
-        2,
-        Options {
-            window: Some(ms(1_000)),
-            threshold: Some(1_000),
-            ..IN_A_ROW
-        },
-    );
+    let mut world =
+        World::new(2, Options { window: Some(ms(1_000)), threshold: Some(1_000), ..IN_A_ROW });
     for _ in 0..200 {
         world.fail(0, 1);
         world.succeed(1, 1);
@@ -219,13 +168,7 @@ fn an_entry_does_not_grow_with_time() {
 #[test]
 fn an_idle_entry_expires_but_not_during_its_break() {
     for (failures, lives) in [(1, 50 * HOUR), (5, 74 * HOUR)] {
-        let mut world = World::new(
-            1,
-            Options {
-                timeout: Some(24 * HOUR),
-                ..IN_A_ROW
-            },
-        );
+        let mut world = World::new(1, Options { timeout: Some(24 * HOUR), ..IN_A_ROW });
         world.fail(0, failures);
         world.run(ms(10));
         world.store_epoch += lives - ms(1_000);

@@ -5,10 +5,7 @@ use super::{IN_A_ROW, ms};
 use crate::core::State::{Closed, Open};
 use crate::core::{Options, Outcome};
 
-const LONG_BREAK: Options = Options {
-    timeout: Some(ms(600_000)),
-    ..IN_A_ROW
-};
+const LONG_BREAK: Options = Options { timeout: Some(ms(600_000)), ..IN_A_ROW };
 
 fn fail(world: &mut World, node: usize, key: &str, times: usize) {
     (0..times)
@@ -28,10 +25,7 @@ fn each_key_is_shared_on_its_own_and_stored_without_its_secrets() {
     fail(&mut world, 1, first, 2);
     assert!(!runs(&mut world, 0, first) && runs(&mut world, 0, second));
     assert_eq!(world.states(), [Closed; 2]);
-    let id = format!(
-        "breaker:v1::payments:https://a.test/x#{}",
-        crate::text::digest(first)
-    );
+    let id = format!("breaker:v1::payments:https://a.test/x#{}", crate::text::digest(first));
     assert_eq!(world.table.list("", world.store_epoch), [id]);
 }
 
@@ -47,10 +41,7 @@ fn a_parents_force_reaches_keys_in_every_process_and_is_stored_once() {
             && !runs(&mut world, 1, "new")
             && !runs(&mut world, late, "new")
     );
-    assert_eq!(
-        world.table.list("", world.store_epoch + ms(1 << 40)).len(),
-        1
-    );
+    assert_eq!(world.table.list("", world.store_epoch + ms(1 << 40)).len(), 1);
     world.breaker(late).reset();
     world.run(ms(20));
     assert!(runs(&mut world, 1, "known") && runs(&mut world, 1, "new"));
@@ -92,16 +83,8 @@ fn a_parents_reset_clears_an_idle_keys_break_in_the_store_at_once() {
     world.run(ms(11_000));
     world.breaker(0).reset();
     world.run(ms(20));
-    let id = world
-        .table
-        .list("breaker:v1::payments:", world.store_epoch)
-        .remove(0);
-    assert!(
-        world
-            .request(&id, crate::store::Action::Read)
-            .record
-            .starts_with("1 closed reset")
-    );
+    let id = world.table.list("breaker:v1::payments:", world.store_epoch).remove(0);
+    assert!(world.request(&id, crate::store::Action::Read).record.starts_with("1 closed reset"));
 }
 
 #[test]
@@ -137,18 +120,9 @@ fn a_quiet_key_hears_of_a_trip_by_push_or_by_polling_or_on_subscribing_again() {
 
 #[test]
 fn an_evicted_key_finds_its_counts_in_the_store_again() {
-    let mut world = World::new(
-        1,
-        Options {
-            max_keys: Some(1),
-            ..LONG_BREAK
-        },
-    );
+    let mut world = World::new(1, Options { max_keys: Some(1), ..LONG_BREAK });
     for round in 0..6 {
-        assert_eq!(
-            world.call_on(&world.breaker(0).key("eu"), Outcome::Failure),
-            round < 5
-        );
+        assert_eq!(world.call_on(&world.breaker(0).key("eu"), Outcome::Failure), round < 5);
         drop(world.breaker(0).key("us"));
         world.run(ms(20));
     }

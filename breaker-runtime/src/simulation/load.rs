@@ -8,13 +8,7 @@ use super::{IN_A_ROW, ms};
 use crate::core::{Options, Outcome};
 
 fn requests_in_a_second(outcome: Outcome) -> usize {
-    let mut world = World::new(
-        1,
-        Options {
-            threshold: Some(u32::MAX),
-            ..IN_A_ROW
-        },
-    );
+    let mut world = World::new(1, Options { threshold: Some(u32::MAX), ..IN_A_ROW });
     world.nodes[0].delay = Duration::from_micros(20);
     let before = world.nodes[0].requests;
     for _ in 0..10_000 {
@@ -33,14 +27,8 @@ fn the_load_does_not_depend_on_the_call_rate() {
 
 #[test]
 fn a_failure_reaches_the_store_within_ten_milliseconds() {
-    let mut world = World::new(
-        1,
-        Options {
-            window: Some(ms(60_000)),
-            threshold: Some(100),
-            ..IN_A_ROW
-        },
-    );
+    let mut world =
+        World::new(1, Options { window: Some(ms(60_000)), threshold: Some(100), ..IN_A_ROW });
     for failures in 1..50 {
         world.fail(0, 1);
         world.run(ms(10));
@@ -51,14 +39,16 @@ fn a_failure_reaches_the_store_within_ten_milliseconds() {
 #[test]
 fn quiet_keys_cause_no_requests_and_idle_breakers_none_at_all() {
     let mut world = World::new(1, IN_A_ROW);
-    (0..300).for_each(|key| assert!(world.call_on(&world.breaker(0).key(key), [Outcome::Success, Outcome::Failure][key % 2])));
+    (0..300).for_each(|key| {
+        assert!(
+            world
+                .call_on(&world.breaker(0).key(key), [Outcome::Success, Outcome::Failure][key % 2])
+        )
+    });
     world.run(ms(200));
     let before = world.nodes[0].requests;
     world.run(ms(5_000));
-    assert!(
-        world.nodes[0].requests - before <= 32,
-        "only the parent polls"
-    );
+    assert!(world.nodes[0].requests - before <= 32, "only the parent polls");
 
     world.fail(0, 5);
     world.run(ms(10_200));
@@ -80,13 +70,7 @@ fn a_breaker_in_use_never_waits_again() {
 #[test]
 fn keys_that_come_and_go_during_an_outage_leave_nothing_behind() {
     for line in [Line::Refused, Line::Cut] {
-        let mut world = World::new(
-            1,
-            Options {
-                max_keys: Some(10),
-                ..IN_A_ROW
-            },
-        );
+        let mut world = World::new(1, Options { max_keys: Some(10), ..IN_A_ROW });
         world.set_lines(line);
         (0..6_000)
             .for_each(|key| assert!(world.call_on(&world.breaker(0).key(key), Outcome::Failure)));

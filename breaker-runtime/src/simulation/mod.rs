@@ -24,7 +24,4 @@ const fn ms(millis: u64) -> Duration {
 const IN_A_ROW: Options = Options::NONE;
 
 /// Five failures and more than half of a minute's calls.
-const BY_RATE: Options = Options {
-    failure_rate: Some(0.5),
-    ..Options::NONE
-};
+const BY_RATE: Options = Options { failure_rate: Some(0.5), ..Options::NONE };

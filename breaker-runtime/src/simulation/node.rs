@@ -54,15 +54,10 @@ pub struct Node {
 
 impl Node {
     pub fn start(options: Options, time: &ManualClock, rng: &mut fastrand::Rng) -> Self {
-        let clock = Clock::of(Uptime(
-            time.clone(),
-            Duration::from_micros(rng.u64(..1 << 40)),
-        ));
+        let clock = Clock::of(Uptime(time.clone(), Duration::from_micros(rng.u64(..1 << 40))));
         let hub = Arc::new(Hub::new("the table".into(), Prefix::unchecked(""), clock));
         hub.set_pushing(true);
-        let fleet = Arc::new(Fleet {
-            hub: Arc::clone(&hub),
-        });
+        let fleet = Arc::new(Fleet { hub: Arc::clone(&hub) });
         let breaker = breaker(NAME, options, &fleet, rng.u64(..));
         let events = Arc::new(Mutex::new(Vec::new()));
         let log = Arc::clone(&events);

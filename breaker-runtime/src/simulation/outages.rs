@@ -9,10 +9,7 @@ use crate::core::State::{Closed, Open};
 use crate::core::{Options, Origin, Outcome, Reason};
 use crate::fleet::{PATIENCE, StoreHealth};
 
-const LONG_BREAK: Options = Options {
-    timeout: Some(ms(60_000)),
-    ..IN_A_ROW
-};
+const LONG_BREAK: Options = Options { timeout: Some(ms(60_000)), ..IN_A_ROW };
 
 /// Ends with a record in the store.
 fn recovered_once(nodes: usize, options: Options) -> World {
@@ -89,13 +86,7 @@ fn a_store_that_passes_its_test_but_refuses_a_breakers_writes_is_not_hammered() 
 
 #[test]
 fn one_broken_connection_is_no_outage_and_counts_nothing_twice() {
-    let mut world = World::new(
-        1,
-        Options {
-            window: Some(ms(60_000)),
-            ..IN_A_ROW
-        },
-    );
+    let mut world = World::new(1, Options { window: Some(ms(60_000)), ..IN_A_ROW });
     world.set_lines(Line::Deaf);
     world.fail(0, 2);
     let flush = world.nodes[0].hub().flush();
@@ -110,13 +101,7 @@ fn one_broken_connection_is_no_outage_and_counts_nothing_twice() {
 
 #[test]
 fn a_probe_whose_reply_was_lost_does_not_count_twice() {
-    let mut world = World::new(
-        1,
-        Options {
-            probes: Some(2),
-            ..IN_A_ROW
-        },
-    );
+    let mut world = World::new(1, Options { probes: Some(2), ..IN_A_ROW });
     world.fail(0, 5);
     world.run(ms(5_010));
     world.succeed(0, 1);
@@ -135,12 +120,7 @@ fn a_slow_store_is_not_waited_for_again_until_it_is_quick() {
     assert_eq!(world.health(0), StoreHealth::Slow);
     world.fail(0, 5);
     world.run(ms(5_000));
-    assert!(
-        world
-            .breaker(0)
-            .begin()
-            .is_ok_and(|admitted| admitted.is_ok())
-    );
+    assert!(world.breaker(0).begin().is_ok_and(|admitted| admitted.is_ok()));
     world.nodes[0].delay = ms(1);
     world.run(ms(2_000));
     assert_eq!(world.health(0), StoreHealth::Up);
@@ -174,10 +154,7 @@ fn on_rejoining_the_stores_record_wins() {
     world.fail(1, 4);
     come_back(&mut world);
     assert_eq!(world.states(), [Closed; 2]);
-    assert_eq!(
-        world.events(0)[1],
-        (Closed, Reason::Rejoined, Origin::Fleet)
-    );
+    assert_eq!(world.events(0)[1], (Closed, Reason::Rejoined, Origin::Fleet));
     assert_eq!(world.breaker(1).snapshot().counts.failures, 0);
 }
 
@@ -196,23 +173,10 @@ fn a_process_that_was_apart_takes_the_break_that_the_others_began() {
 
 #[test]
 fn where_the_record_is_missing_only_a_break_that_has_not_ended_is_restored() {
-    for (options, state) in [
-        (LONG_BREAK, Open),
-        (
-            Options {
-                timeout: Some(ms(100)),
-                ..IN_A_ROW
-            },
-            Closed,
-        ),
-    ] {
-        for options in [
-            options,
-            Options {
-                failure_rate: BY_RATE.failure_rate,
-                ..options
-            },
-        ] {
+    for (options, state) in
+        [(LONG_BREAK, Open), (Options { timeout: Some(ms(100)), ..IN_A_ROW }, Closed)]
+    {
+        for options in [options, Options { failure_rate: BY_RATE.failure_rate, ..options }] {
             let mut world = recovered_once(2, options);
             go_down(&mut world, Line::Refused);
             world.fail(0, 5);
@@ -308,10 +272,7 @@ fn a_checkup_and_a_flush_tell_of_a_store_that_takes_no_writes() {
     let flush = world.nodes[0].hub().flush();
     world.run(ms(1));
     assert_eq!(healthy.close(), Some(Ok(())));
-    assert_eq!(
-        checkup.close().unwrap().unwrap_err().to_string(),
-        "read-only"
-    );
+    assert_eq!(checkup.close().unwrap().unwrap_err().to_string(), "read-only");
     assert_eq!(flush.close(), Some(false));
 }
 

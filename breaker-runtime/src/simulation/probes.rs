@@ -7,13 +7,7 @@ use crate::core::{Options, Origin, Outcome, Reason};
 use crate::fleet::StoreHealth;
 
 fn past_its_break(nodes: usize, probes: u32) -> World {
-    let mut world = World::new(
-        nodes,
-        Options {
-            probes: Some(probes),
-            ..IN_A_ROW
-        },
-    );
+    let mut world = World::new(nodes, Options { probes: Some(probes), ..IN_A_ROW });
     world.fail(0, 5);
     world.run(ms(5_010));
     world
@@ -23,9 +17,7 @@ fn past_its_break(nodes: usize, probes: u32) -> World {
 fn processes_that_all_ask_at_once_get_exactly_the_probes_there_are() {
     for probes in [1, 3, 7] {
         let mut world = past_its_break(8, probes);
-        let asking: Vec<_> = (0..16)
-            .map(|call| world.breaker(call % 8).begin())
-            .collect();
+        let asking: Vec<_> = (0..16).map(|call| world.breaker(call % 8).begin()).collect();
         world.run(ms(50));
         let answers = asking.into_iter().map(|begun| {
             begun.unwrap_or_else(|waiting| {
@@ -37,9 +29,7 @@ fn processes_that_all_ask_at_once_get_exactly_the_probes_there_are() {
         assert_eq!(running.len(), probes as usize);
 
         let last = running.pop().unwrap();
-        running
-            .into_iter()
-            .for_each(|probe| probe.end(Outcome::Success));
+        running.into_iter().for_each(|probe| probe.end(Outcome::Success));
         world.run(ms(50));
         assert_eq!(world.states(), [HalfOpen; 8]);
         assert!((0..8).all(|node| world.admit(node).is_err()));
@@ -61,9 +51,7 @@ fn successes_that_race_each_other_all_count() {
     let mut world = past_its_break(3, 3);
     let running: Vec<_> = (0..3).map(|node| world.admit(node).unwrap()).collect();
     world.run(ms(10));
-    running
-        .into_iter()
-        .for_each(|probe| probe.end(Outcome::Success));
+    running.into_iter().for_each(|probe| probe.end(Outcome::Success));
     world.run(ms(20));
     assert_eq!(world.states(), [Closed; 3]);
 }
@@ -80,14 +68,8 @@ fn a_failed_probe_reopens_the_fleet_and_others_see_each_change() {
         (HalfOpen, Reason::BreakEnded),
         (Open, Reason::ProbeFailed),
     ];
-    assert_eq!(
-        world.events(0),
-        changes.map(|(state, reason)| (state, reason, Origin::Local))
-    );
-    assert_eq!(
-        world.events(1),
-        changes.map(|(state, reason)| (state, reason, Origin::Fleet))
-    );
+    assert_eq!(world.events(0), changes.map(|(state, reason)| (state, reason, Origin::Local)));
+    assert_eq!(world.events(1), changes.map(|(state, reason)| (state, reason, Origin::Fleet)));
 }
 
 #[test]
@@ -103,11 +85,7 @@ fn a_process_that_missed_a_failed_probe_looks_at_the_new_deadline() {
 fn the_break_doubles_across_processes() {
     let mut world = World::new(
         2,
-        Options {
-            timeout: Some(ms(1_000)),
-            max_timeout: Some(ms(8_000)),
-            ..IN_A_ROW
-        },
+        Options { timeout: Some(ms(1_000)), max_timeout: Some(ms(8_000)), ..IN_A_ROW },
     );
     world.fail(0, 5);
     world.run(ms(1_010));

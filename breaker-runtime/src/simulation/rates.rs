@@ -31,26 +31,12 @@ fn a_trip_opens_its_process_at_once_and_the_fleet_when_the_counts_are_ripe() {
     assert_eq!(world.states(), [Open, Closed]);
     world.run(ms(10));
     assert_eq!(world.states(), [Open, Open]);
-    assert!(
-        world
-            .breaker(1)
-            .snapshot()
-            .time_left
-            .unwrap()
-            .abs_diff(ms(4_742))
-            < ms(3)
-    );
+    assert!(world.breaker(1).snapshot().time_left.unwrap().abs_diff(ms(4_742)) < ms(3));
 }
 
 #[test]
 fn counts_are_unripe_again_after_the_window_has_emptied() {
-    let mut world = World::new(
-        2,
-        Options {
-            window: Some(ms(1_000)),
-            ..BY_RATE
-        },
-    );
+    let mut world = World::new(2, Options { window: Some(ms(1_000)), ..BY_RATE });
     world.succeed(0, 1);
     world.run(ms(3_000));
     world.fail(0, 5);
@@ -73,10 +59,7 @@ fn one_sick_process_does_not_open_the_fleet_even_after_a_recovery() {
     one_sick_among_ten(&mut world);
     assert_eq!(
         world.events(0),
-        [
-            (Open, Reason::FailureRate, Local),
-            (Closed, Reason::Withdrawn, Local)
-        ]
+        [(Open, Reason::FailureRate, Local), (Closed, Reason::Withdrawn, Local)]
     );
     world.breaker(5).reset();
     world.run(ms(10));
@@ -96,13 +79,7 @@ fn a_sick_process_does_not_outrun_a_burst_on_old_counts() {
 
 #[test]
 fn a_break_shorter_than_the_hold_still_ends_in_one_probe() {
-    let mut world = World::new(
-        1,
-        Options {
-            timeout: Some(ms(50)),
-            ..BY_RATE
-        },
-    );
+    let mut world = World::new(1, Options { timeout: Some(ms(50)), ..BY_RATE });
     world.fail(0, 5);
     world.run(ms(60));
     assert!(world.admit(0).unwrap().is_probe());
@@ -110,13 +87,7 @@ fn a_break_shorter_than_the_hold_still_ends_in_one_probe() {
 
 #[test]
 fn a_window_shorter_than_the_hold_is_judged_as_it_was_at_the_trip() {
-    let mut world = World::new(
-        2,
-        Options {
-            window: Some(ms(60)),
-            ..BY_RATE
-        },
-    );
+    let mut world = World::new(2, Options { window: Some(ms(60)), ..BY_RATE });
     world.fail(0, 5);
     world.run(ms(300));
     assert_eq!(world.states(), [Open; 2]);

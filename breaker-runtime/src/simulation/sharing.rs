@@ -64,11 +64,7 @@ fn a_success_that_took_the_lock_free_path_ends_the_streak_too() {
 fn a_busy_fleet_that_fails_every_twentieth_call_never_opens() {
     let mut world = World::new(4, IN_A_ROW);
     for call in 0..8_000 {
-        let outcome = if call % 20 == 0 {
-            Outcome::Failure
-        } else {
-            Outcome::Success
-        };
+        let outcome = if call % 20 == 0 { Outcome::Failure } else { Outcome::Success };
         (0..4).for_each(|node| world.calls(node, outcome, 1));
         world.run(Duration::from_micros(400));
     }
@@ -77,13 +73,7 @@ fn a_busy_fleet_that_fails_every_twentieth_call_never_opens() {
 
 #[test]
 fn failures_in_a_window_add_up_until_they_slide_out() {
-    let mut world = World::new(
-        2,
-        Options {
-            window: Some(ms(2_000)),
-            ..IN_A_ROW
-        },
-    );
+    let mut world = World::new(2, Options { window: Some(ms(2_000)), ..IN_A_ROW });
     world.fail(0, 4);
     world.run(ms(2_000));
     world.fail(1, 2);
@@ -123,13 +113,7 @@ fn without_push_a_change_arrives_within_a_second() {
 
 #[test]
 fn the_first_call_after_a_long_idle_time_hears_the_store_first() {
-    let mut world = World::new(
-        2,
-        Options {
-            timeout: Some(ms(60_000)),
-            ..IN_A_ROW
-        },
-    );
+    let mut world = World::new(2, Options { timeout: Some(ms(60_000)), ..IN_A_ROW });
     world.unsubscribe(1);
     world.run(ms(10_200));
     world.fail(0, 5);
@@ -188,13 +172,7 @@ fn a_force_beats_a_trip_that_races_it() {
 
 #[test]
 fn a_call_from_before_the_fleets_latest_change_decides_nothing() {
-    let mut world = World::new(
-        2,
-        Options {
-            threshold: Some(1),
-            ..IN_A_ROW
-        },
-    );
+    let mut world = World::new(2, Options { threshold: Some(1), ..IN_A_ROW });
     let late = world.admit(0).unwrap();
     world.breaker(1).reset();
     world.run(ms(10));
@@ -233,13 +211,7 @@ fn a_dropped_breaker_still_sends_its_outcomes_and_its_orders() {
 
 #[test]
 fn a_flush_ends_when_the_store_has_everything() {
-    let mut world = World::new(
-        1,
-        Options {
-            window: Some(ms(60_000)),
-            ..IN_A_ROW
-        },
-    );
+    let mut world = World::new(1, Options { window: Some(ms(60_000)), ..IN_A_ROW });
     world.succeed(0, 7);
     let flush = world.nodes[0].hub().flush();
     world.run(Duration::from_micros(600));
@@ -260,11 +232,7 @@ fn a_flush_ends_when_the_store_has_everything() {
 #[test]
 fn each_process_judges_the_shared_counts_by_its_own_settings() {
     let mut world = World::new(1, IN_A_ROW);
-    let strict = world.join(Options {
-        threshold: Some(3),
-        timeout: Some(ms(9_000)),
-        ..IN_A_ROW
-    });
+    let strict = world.join(Options { threshold: Some(3), timeout: Some(ms(9_000)), ..IN_A_ROW });
     world.fail(0, 3);
     world.run(ms(250));
     assert_eq!(world.states(), [Closed; 2]);

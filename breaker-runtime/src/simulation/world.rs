@@ -59,8 +59,7 @@ impl World {
     }
 
     pub fn join(&mut self, options: Options) -> usize {
-        self.nodes
-            .push(Node::start(options, &self.time, &mut self.rng));
+        self.nodes.push(Node::start(options, &self.time, &mut self.rng));
         self.nodes.len() - 1
     }
 
@@ -101,10 +100,7 @@ impl World {
                 Time::NEVER => return,
                 due if due > local => {
                     let wake = now + due.since(local);
-                    if node
-                        .wake_at
-                        .is_none_or(|booked| booked <= now || wake < booked)
-                    {
+                    if node.wake_at.is_none_or(|booked| booked <= now || wake < booked) {
                         node.wake_at = Some(wake);
                         self.book(due.since(local), index, Step::Wake);
                     }
@@ -126,8 +122,7 @@ impl World {
 
     fn book(&mut self, after: Duration, node: usize, step: Step) {
         self.serial += 1;
-        self.agenda
-            .insert((self.now() + after, self.serial), (node, step));
+        self.agenda.insert((self.now() + after, self.serial), (node, step));
     }
 
     fn take(&mut self, index: usize, step: Step) {
@@ -145,9 +140,7 @@ impl World {
             Step::Arrive => {
                 let (line, delay) = (node.line, node.delay);
                 let requests = node.in_flight.as_ref().unwrap().0.requests.clone();
-                let writes = requests
-                    .iter()
-                    .any(|request| request.action != Action::Read);
+                let writes = requests.iter().any(|request| request.action != Action::Read);
                 let (after, result) = match line {
                     Line::Refused => (delay, Err("refused")),
                     Line::ReadOnly if writes => (delay, Err("read-only")),
@@ -175,9 +168,8 @@ impl World {
         assert_eq!(ids.len(), requests.len(), "a round holds an id twice");
         let now = self.store_epoch + ms(self.now().as_millis() as u64);
         let (mut replies, swapped) = self.table.exchange(requests, now);
-        if let Some(foreign) = requests
-            .iter()
-            .position(|request| Some(&request.id) == self.foreign.as_ref())
+        if let Some(foreign) =
+            requests.iter().position(|request| Some(&request.id) == self.foreign.as_ref())
         {
             replies[foreign] = Err(StoreError::new("wrong type"));
         }
@@ -189,12 +181,7 @@ impl World {
     }
 
     pub fn request(&mut self, id: &str, action: Action) -> Entry {
-        self.exchange(&[Request {
-            id: id.into(),
-            action,
-        }])
-        .remove(0)
-        .unwrap()
+        self.exchange(&[Request { id: id.into(), action }]).remove(0).unwrap()
     }
 
     pub fn entry(&mut self) -> Entry {
@@ -246,9 +233,7 @@ impl World {
 
     /// Returns whether the call ran.
     pub fn call_on(&mut self, breaker: &Breaker, outcome: Outcome) -> bool {
-        self.admit_on(breaker)
-            .map(|ticket| ticket.end(outcome))
-            .is_ok()
+        self.admit_on(breaker).map(|ticket| ticket.end(outcome)).is_ok()
     }
 
     #[track_caller]
@@ -273,10 +258,7 @@ impl World {
 
     /// A snapshot, unlike `state`, does not wake an idle breaker.
     pub fn states(&self) -> Vec<State> {
-        self.nodes
-            .iter()
-            .map(|node| node.breaker.snapshot().state)
-            .collect()
+        self.nodes.iter().map(|node| node.breaker.snapshot().state).collect()
     }
 
     pub fn health(&self, node: usize) -> StoreHealth {

@@ -24,10 +24,7 @@ pub(super) fn from_env<S>(
 pub(super) fn url(address: &str, schemes: &[&str]) -> Result<String, String> {
     let address = address.trim();
     let (scheme, rest) = address.split_once("://").unwrap_or((schemes[0], address));
-    let Some(scheme) = schemes
-        .iter()
-        .find(|known| known.eq_ignore_ascii_case(scheme))
-    else {
+    let Some(scheme) = schemes.iter().find(|known| known.eq_ignore_ascii_case(scheme)) else {
         return Err(format!("it must start with {}://", schemes.join(":// or ")));
     };
     if rest.is_empty() {

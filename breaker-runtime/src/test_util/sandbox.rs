@@ -50,20 +50,13 @@ impl Sandbox {
     pub fn new() -> Self {
         let (clock, runtime) = (ManualClock::new(), Handle::try_current().ok());
         #[cfg(feature = "tokio")]
-        let paused = runtime
-            .as_ref()
-            .and_then(|runtime| paused::Time::of(runtime, &clock))
-            .map(Clock::of);
+        let paused =
+            runtime.as_ref().and_then(|runtime| paused::Time::of(runtime, &clock)).map(Clock::of);
         #[cfg(not(feature = "tokio"))]
         let paused = None;
         let scope = Scope::new(Option::unwrap_or_else(paused, || Clock::of(clock.clone())));
         scope.enter(runtime.as_ref());
-        Self {
-            scope,
-            clock,
-            runtime,
-            on_its_thread: PhantomData,
-        }
+        Self { scope, clock, runtime, on_its_thread: PhantomData }
     }
 
     /// This sandbox's breaker with this name. [`get`](crate::get) finds the same one.

@@ -32,10 +32,7 @@ fn a_bad_setting_is_an_error_that_names_it() {
         ("probes", builder().probes(0)),
         ("probes", builder().probes(1_001)),
         ("max_timeout", builder().max_timeout(ms(4_999))),
-        (
-            "max_timeout",
-            builder().timeout(ms(9_000)).max_timeout(ms(8_000)),
-        ),
+        ("max_timeout", builder().timeout(ms(9_000)).max_timeout(ms(8_000))),
         ("max_timeout", builder().max_timeout(too_long)),
         ("slow_call", builder().slow_call(Duration::ZERO)),
         ("max_keys", builder().max_keys(0)),
@@ -80,13 +77,7 @@ fn the_defaults_are_the_documented_ones() {
          min_calls: None, probes: 1, max_timeout: None, slow_call: None, max_keys: 10000 }"
     );
     assert_eq!(
-        builder()
-            .failure_rate(0.5)
-            .build()
-            .unwrap()
-            .snapshot()
-            .settings
-            .window(),
+        builder().failure_rate(0.5).build().unwrap().snapshot().settings.window(),
         Some(ms(60_000))
     );
 }
@@ -95,32 +86,16 @@ fn the_defaults_are_the_documented_ones() {
 #[test]
 fn a_manual_clock_does_not_go_with_a_shared_store() {
     let shared = builder().store(breaker_runtime::test_util::MemoryStore::new());
-    assert_eq!(
-        shared
-            .clock(ManualClock::new())
-            .build()
-            .unwrap_err()
-            .setting(),
-        "clock"
-    );
+    assert_eq!(shared.clock(ManualClock::new()).build().unwrap_err().setting(), "clock");
 }
 
 #[test]
 fn built_breakers_with_one_name_are_independent_and_leave_nothing_when_dropped() {
-    let older = Breaker::builder("twins")
-        .clock(ManualClock::new())
-        .build()
-        .unwrap();
+    let older = Breaker::builder("twins").clock(ManualClock::new()).build().unwrap();
     let newer = Breaker::builder("twins").build().unwrap();
     get("twins").unwrap().force_open();
     assert_eq!((older.state(), newer.state()), (State::Closed, State::Open));
-    assert_eq!(
-        all()
-            .iter()
-            .filter(|breaker| breaker.name() == "twins")
-            .count(),
-        2
-    );
+    assert_eq!(all().iter().filter(|breaker| breaker.name() == "twins").count(), 2);
     drop(newer);
     assert_eq!(get("twins").unwrap().state(), State::Closed);
 }
@@ -135,12 +110,7 @@ fn a_threshold_breaker_runs_its_action_until_it_opens() {
     let mut breaker = ThresholdBreaker::new("simple", action, None, None);
     assert_eq!(breaker.execute(false).unwrap(), 1);
     (0..5).for_each(|_| assert_eq!(breaker.execute(true).unwrap_err().to_string(), "down"));
-    assert!(
-        breaker
-            .execute(false)
-            .unwrap_err()
-            .is::<CircuitBreakerError>()
-    );
+    assert!(breaker.execute(false).unwrap_err().is::<CircuitBreakerError>());
     drop(breaker);
     assert_eq!(runs, 6);
 }
@@ -148,20 +118,13 @@ fn a_threshold_breaker_runs_its_action_until_it_opens() {
 #[test]
 fn a_threshold_breaker_clamps_what_is_out_of_range_and_says_so() {
     let log = log_of("logged clamp");
-    let breaker = ThresholdBreaker::new(
-        "logged clamp",
-        |(): ()| Ok(()),
-        Some(0),
-        Some(Duration::MAX),
-    );
+    let breaker =
+        ThresholdBreaker::new("logged clamp", |(): ()| Ok(()), Some(0), Some(Duration::MAX));
     let settings = breaker.breaker().snapshot().settings;
     assert_eq!((settings.threshold(), settings.timeout()), (1, DAY));
     assert_eq!(
         log()[0],
-        (
-            Level::Warn,
-            "logged clamp: `threshold` of 0 is out of range, so it is 1".into()
-        )
+        (Level::Warn, "logged clamp: `threshold` of 0 is out of range, so it is 1".into())
     );
     assert_eq!(log().len(), 2);
 }

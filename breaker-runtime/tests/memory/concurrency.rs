@@ -19,10 +19,7 @@ fn together<T: Send>(threads: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
         let running: Vec<_> = (0..threads)
             .map(|_| thread::Builder::new().spawn_scoped(scope, work).unwrap())
             .collect();
-        running
-            .into_iter()
-            .map(|thread| thread.join().unwrap())
-            .collect()
+        running.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
 }
 
@@ -41,13 +38,7 @@ fn no_failure_is_lost_and_the_last_one_opens_it() {
 #[test]
 fn a_crowd_gets_exactly_the_probes_there_are() {
     let (breaker, _) = past_its_break(|b| b.probes(3));
-    assert_eq!(
-        together(32, || breaker.try_acquire_owned())
-            .iter()
-            .flatten()
-            .count(),
-        3
-    );
+    assert_eq!(together(32, || breaker.try_acquire_owned()).iter().flatten().count(), 3);
 }
 
 #[test]
@@ -62,14 +53,8 @@ fn totals_are_exact_with_more_threads_than_there_are_lanes_and_as_threads_come_a
         });
     }
     let snapshot = breaker.snapshot();
-    assert_eq!(
-        (snapshot.totals.successes, snapshot.totals.failures),
-        (22_160, 4_432)
-    );
-    assert_eq!(
-        (snapshot.counts.successes, snapshot.counts.failures),
-        (11_080, 2_216)
-    );
+    assert_eq!((snapshot.totals.successes, snapshot.totals.failures), (22_160, 4_432));
+    assert_eq!((snapshot.counts.successes, snapshot.counts.failures), (11_080, 2_216));
 }
 
 #[test]
@@ -89,8 +74,5 @@ fn a_thread_locals_destructor_may_call_a_breaker() {
         succeed(&own, 1);
     });
     thread.join().unwrap();
-    assert_eq!(
-        (breaker.snapshot().totals.successes, breaker.state()),
-        (3, State::Open)
-    );
+    assert_eq!((breaker.snapshot().totals.successes, breaker.state()), (3, State::Open));
 }

@@ -31,10 +31,7 @@ fn no_call_and_no_lookup_of_a_known_key_allocates() {
         calls();
         assert_eq!(measure(calls).count_total, 0);
         parent.force_open();
-        assert_eq!(
-            measure(|| _ = [rejected(&parent), rejected(&parent.key(7))]).count_total,
-            0
-        );
+        assert_eq!(measure(|| _ = [rejected(&parent), rejected(&parent.key(7))]).count_total, 0);
     }
 }
 
@@ -44,11 +41,7 @@ fn a_key_takes_at_most_a_kibibyte_however_long_it_is() {
         let parent = builder.build().unwrap();
         let used =
             measure(|| (0..1_000).for_each(|key| fail(&parent.key(format!("{key:0length$}")), 1)));
-        assert!(
-            used.bytes_current <= 1_000 * 1_024,
-            "{} bytes a key",
-            used.bytes_current / 1_000
-        );
+        assert!(used.bytes_current <= 1_000 * 1_024, "{} bytes a key", used.bytes_current / 1_000);
     }
 }
 
@@ -66,10 +59,10 @@ fn a_million_keys_leave_memory_flat() {
 fn a_dropped_breaker_frees_all_of_it() {
     if in_own_process(&[]) {
         let live = |number: u32| {
-            let (breaker, _) = named(
-                &format!("a breaker with a long name, number {number}"),
-                |b| b.failure_rate(0.5),
-            );
+            let (breaker, _) =
+                named(&format!("a breaker with a long name, number {number}"), |b| {
+                    b.failure_rate(0.5)
+                });
             breaker.on_change(|_| ());
             succeed(&breaker, 1);
             fail(&breaker.key("eu"), 5);

@@ -21,26 +21,17 @@ fn rejection<E: From<CircuitBreakerError>>() -> E {
 fn a_rejection_converts_into_the_common_error_types() {
     assert_eq!(rejection::<String>(), TEXT);
     assert_eq!(rejection::<Box<dyn Error>>().to_string(), TEXT);
-    assert_eq!(
-        rejection::<Box<dyn Error + Send + Sync>>().to_string(),
-        TEXT
-    );
+    assert_eq!(rejection::<Box<dyn Error + Send + Sync>>().to_string(), TEXT);
     assert_eq!(rejection::<anyhow::Error>().to_string(), TEXT);
     assert_eq!(rejection::<eyre::Report>().to_string(), TEXT);
     assert_eq!(rejection::<io::Error>().to_string(), TEXT);
     let plain = rejection::<CircuitBreakerError>();
-    assert_eq!(
-        (plain.name(), plain.is_rejection(), plain.is_timeout()),
-        ("payments", true, false)
-    );
+    assert_eq!((plain.name(), plain.is_rejection(), plain.is_timeout()), ("payments", true, false));
 }
 
 #[test]
 fn a_rejection_is_found_under_any_wrapping() {
     let wrapped = anyhow::Error::from(io::Error::other(rejection::<Own>())).context("charging");
-    assert_eq!(
-        CircuitBreakerError::find(wrapped.as_ref()).unwrap().name(),
-        "payments"
-    );
+    assert_eq!(CircuitBreakerError::find(wrapped.as_ref()).unwrap().name(), "payments");
     assert!(CircuitBreakerError::find(&io::Error::other("down")).is_none());
 }

@@ -28,11 +28,7 @@ fn each_change_is_one_event_and_one_log_line() {
     breaker.reset();
 
     let events = events.lock().unwrap();
-    assert!(
-        events
-            .iter()
-            .all(|event| event.origin() == Origin::Local && event.key().is_none())
-    );
+    assert!(events.iter().all(|event| event.origin() == Origin::Local && event.key().is_none()));
     assert_eq!(
         events
             .iter()
@@ -48,18 +44,9 @@ fn each_change_is_one_event_and_one_log_line() {
     );
     assert_eq!(
         log()[0],
-        (
-            Level::Warn,
-            "logged cycle: closed -> open for 5s (too many failures in a row)".into()
-        )
+        (Level::Warn, "logged cycle: closed -> open for 5s (too many failures in a row)".into())
     );
-    assert_eq!(
-        log()[1..]
-            .iter()
-            .map(|(level, _)| *level)
-            .collect::<Vec<_>>(),
-        [Level::Info; 4]
-    );
+    assert_eq!(log()[1..].iter().map(|(level, _)| *level).collect::<Vec<_>>(), [Level::Info; 4]);
 }
 
 #[test]
@@ -76,12 +63,7 @@ fn a_listener_may_call_the_breaker_or_panic() {
     let events = listen(&breaker);
     fail(&breaker, 2);
     assert_eq!(
-        events
-            .lock()
-            .unwrap()
-            .iter()
-            .map(Event::to)
-            .collect::<Vec<_>>(),
+        events.lock().unwrap().iter().map(Event::to).collect::<Vec<_>>(),
         [Open, Closed, Open, Closed]
     );
 }
@@ -98,16 +80,9 @@ fn a_logger_may_call_the_breaker() {
 fn a_parent_hears_all_its_keys_and_a_key_only_itself() {
     let (parent, _) = breaker(|b| b.threshold(1));
     let (all, one) = (listen(&parent), listen(&parent.key("eu")));
-    ["eu", "us"]
-        .iter()
-        .for_each(|key| fail(&parent.key(key), 1));
+    ["eu", "us"].iter().for_each(|key| fail(&parent.key(key), 1));
     let keys = |events: &Mutex<Vec<Event>>| {
-        events
-            .lock()
-            .unwrap()
-            .iter()
-            .flat_map(Event::key)
-            .collect::<String>()
+        events.lock().unwrap().iter().flat_map(Event::key).collect::<String>()
     };
     assert_eq!((keys(&all), keys(&one)), ("euus".into(), "eu".into()));
 }
@@ -131,11 +106,7 @@ fn logs_hold_no_secret_and_no_control_character_and_one_line_for_a_parents_order
     let key = parent.key("https://ann:secret@a.test/\u{1b}[2J?token=secret");
     fail(&key, 1);
     parent.force_closed();
-    assert!(
-        log()[0]
-            .1
-            .starts_with("logged\\nkeys[https://a.test/%1B%5B2J]: closed -> open")
-    );
+    assert!(log()[0].1.starts_with("logged\\nkeys[https://a.test/%1B%5B2J]: closed -> open"));
     assert_eq!(log().len(), 2);
     assert!(!format!("{key:?} {:?} {:?}", key.snapshot(), key.try_acquire()).contains("secret"));
 }

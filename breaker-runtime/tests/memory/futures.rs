@@ -17,13 +17,11 @@ fn poll<F: Future>(future: std::pin::Pin<&mut F>) -> Poll<F::Output> {
 
 async fn yield_once() {
     let mut yielded = false;
-    poll_fn(|_| {
-        if std::mem::replace(&mut yielded, true) {
-            Poll::Ready(())
-        } else {
-            Poll::Pending
-        }
-    })
+    poll_fn(
+        |_| {
+            if std::mem::replace(&mut yielded, true) { Poll::Ready(()) } else { Poll::Pending }
+        },
+    )
     .await;
 }
 
@@ -35,27 +33,12 @@ fn every_async_form_counts_and_is_rejected_without_making_its_future() {
         assert_eq!(breaker.call_async(down).await, Err("down".into()));
         assert_eq!(breaker.try_call_async(down).await, Ok(Err("down".into())));
         assert_eq!(
-            breaker
-                .call_async_with(|_| Outcome::Failure, || ready(Call::Ok(())))
-                .await,
+            breaker.call_async_with(|_| Outcome::Failure, || ready(Call::Ok(()))).await,
             Ok(())
         );
-        assert_eq!(
-            breaker
-                .try_call_async_with(|_| Outcome::Failure, || ready(503))
-                .await,
-            Ok(503)
-        );
-        breaker
-            .try_acquire_async()
-            .await
-            .unwrap()
-            .record(Outcome::Failure);
-        breaker
-            .try_acquire_owned_async()
-            .await
-            .unwrap()
-            .record(Outcome::Failure);
+        assert_eq!(breaker.try_call_async_with(|_| Outcome::Failure, || ready(503)).await, Ok(503));
+        breaker.try_acquire_async().await.unwrap().record(Outcome::Failure);
+        breaker.try_acquire_owned_async().await.unwrap().record(Outcome::Failure);
         assert!(
             breaker
                 .try_call_async(|| -> std::future::Ready<Call> { panic!("made") })
@@ -69,10 +52,7 @@ fn every_async_form_counts_and_is_rejected_without_making_its_future() {
 fn a_future_that_is_never_polled_is_no_call() {
     let (breaker, _) = past_its_break(|b| b);
     drop(breaker.call_async(pending::<Call>));
-    assert_eq!(
-        (breaker.state(), breaker.snapshot().totals.calls()),
-        (Open, 1)
-    );
+    assert_eq!((breaker.state(), breaker.snapshot().totals.calls()), (Open, 1));
 }
 
 #[test]
@@ -105,10 +85,7 @@ fn a_future_dropped_by_an_unrelated_panic_is_ignored_and_one_that_panics_is_a_fa
         ))
         .is_err()
     );
-    assert_eq!(
-        (breaker.state(), breaker.snapshot().totals.calls()),
-        (Open, 3)
-    );
+    assert_eq!((breaker.state(), breaker.snapshot().totals.calls()), (Open, 3));
 }
 
 #[test]
@@ -120,10 +97,7 @@ fn a_call_in_a_probes_poll_is_part_of_it_and_one_between_polls_is_not() {
     }));
     assert!(poll(probe.as_mut()).is_pending());
     assert_eq!((breaker.state(), rejected(&breaker)), (HalfOpen, None));
-    assert_eq!(
-        (poll(probe), breaker.state()),
-        (Poll::Ready(Ok(())), Closed)
-    );
+    assert_eq!((poll(probe), breaker.state()), (Poll::Ready(Ok(())), Closed));
 }
 
 #[test]
@@ -156,10 +130,7 @@ async fn a_call_timeout_cancels_the_call_and_counts_a_failure() {
     let error = take(ms(101)).await.unwrap_err();
     assert_eq!(
         (error.kind(), error.to_string()),
-        (
-            std::io::ErrorKind::TimedOut,
-            "test: The call timed out.".into()
-        )
+        (std::io::ErrorKind::TimedOut, "test: The call timed out.".into())
     );
     assert_eq!(breaker.state(), Open);
 }

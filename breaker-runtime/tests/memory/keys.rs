@@ -5,12 +5,7 @@ use log::Level;
 use crate::support::*;
 
 fn open_keys(parent: &Breaker) -> Vec<String> {
-    parent
-        .snapshot()
-        .keys
-        .into_iter()
-        .flat_map(|key| key.key)
-        .collect()
+    parent.snapshot().keys.into_iter().flat_map(|key| key.key).collect()
 }
 
 fn churn(parent: &Breaker, keys: std::ops::Range<u32>) {
@@ -46,10 +41,7 @@ fn awkward_keys_stay_distinct() {
             .iter()
             .all(|label| label.len() <= 200 && label.bytes().all(|b| b.is_ascii_graphic()))
     );
-    assert_eq!(
-        (open_keys(&parent).len(), parent.state()),
-        (keys.len(), Closed)
-    );
+    assert_eq!((open_keys(&parent).len(), parent.state()), (keys.len(), Closed));
 }
 
 #[test]
@@ -82,16 +74,11 @@ fn a_parents_orders_reach_every_key_even_a_new_one() {
     fail(&parent.key("open"), 2);
     fail(&parent.key("nearly"), 1);
     parent.force_open();
-    assert_eq!(
-        [rejected(&parent.key("open")), rejected(&parent.key("new"))],
-        [None; 2]
-    );
+    assert_eq!([rejected(&parent.key("open")), rejected(&parent.key("new"))], [None; 2]);
     parent.key("spared").force_closed();
     succeed(&parent.key("spared"), 1);
     parent.reset();
-    ["open", "nearly", "new", "spared"]
-        .iter()
-        .for_each(|key| fail(&parent.key(key), 2));
+    ["open", "nearly", "new", "spared"].iter().for_each(|key| fail(&parent.key(key), 2));
     assert_eq!(open_keys(&parent).len(), 4);
 }
 
@@ -110,11 +97,7 @@ fn healthy_keys_push_out_neither_a_break_nor_a_force_nor_a_much_used_key() {
     assert!(parent.key("forced").snapshot().forced);
     let snapshot = parent.snapshot();
     assert_eq!(
-        (
-            snapshot.key_count,
-            snapshot.totals.successes,
-            snapshot.totals.failures
-        ),
+        (snapshot.key_count, snapshot.totals.successes, snapshot.totals.failures),
         (10, 1_500, 4)
     );
 }
@@ -133,10 +116,7 @@ fn abandoned_keys_go_once_past_their_deadline_or_reset() {
         }
         (0..10).for_each(|_| churn(&parent, 0..9));
         let counted = |key| parent.key(key).snapshot().totals.successes;
-        assert!(
-            (0..9).all(|key| counted(key) > 1),
-            "they have room, and so keep their totals"
-        );
+        assert!((0..9).all(|key| counted(key) > 1), "they have room, and so keep their totals");
     }
 }
 
@@ -165,23 +145,14 @@ fn a_key_that_someone_holds_stays_the_same_breaker() {
 #[test]
 fn a_factory_gives_each_key_its_own_threshold_and_rate() {
     let clock = ManualClock::new();
-    let factory = Breaker::builder("catalog")
-        .timeout(ms(700))
-        .min_calls(2)
-        .clock(clock)
-        .factory()
-        .unwrap();
-    let (touchy, calm) = (
-        || factory.create("a", 1, 0.1).unwrap(),
-        || factory.clone().create("b", 2, 0.7).unwrap(),
-    );
+    let factory =
+        Breaker::builder("catalog").timeout(ms(700)).min_calls(2).clock(clock).factory().unwrap();
+    let (touchy, calm) =
+        (|| factory.create("a", 1, 0.1).unwrap(), || factory.clone().create("b", 2, 0.7).unwrap());
     [touchy(), calm()].iter().for_each(|key| succeed(key, 1));
     fail(&touchy(), 1);
     fail(&calm(), 2);
-    assert_eq!(
-        (rejected(&touchy()), calm().state()),
-        (Some(ms(700)), Closed)
-    );
+    assert_eq!((rejected(&touchy()), calm().state()), (Some(ms(700)), Closed));
     fail(&calm(), 1);
     assert_eq!(open_keys(factory.parent()), ["a", "b"]);
 }
@@ -192,27 +163,10 @@ fn a_factory_refuses_bad_values_and_keeps_a_keys_first_good_ones() {
     let factory = Breaker::builder("logged factory").factory().unwrap();
     factory.create("a", 20, 0.5).unwrap();
     factory.parent().key("b");
-    assert_eq!(
-        factory.create("b", 0, 0.0).unwrap_err().setting(),
-        "threshold"
-    );
-    assert_eq!(
-        factory.create("a", 20, 50.0).unwrap_err().setting(),
-        "failure_rate"
-    );
+    assert_eq!(factory.create("b", 0, 0.0).unwrap_err().setting(), "threshold");
+    assert_eq!(factory.create("a", 20, 50.0).unwrap_err().setting(), "failure_rate");
     (0..3).for_each(|_| {
-        assert_eq!(
-            factory
-                .create("a", 3, 0.5)
-                .unwrap()
-                .snapshot()
-                .settings
-                .threshold(),
-            20
-        )
+        assert_eq!(factory.create("a", 3, 0.5).unwrap().snapshot().settings.threshold(), 20)
     });
-    assert_eq!(
-        log().iter().map(|(level, _)| *level).collect::<Vec<_>>(),
-        [Level::Warn]
-    );
+    assert_eq!(log().iter().map(|(level, _)| *level).collect::<Vec<_>>(), [Level::Warn]);
 }

@@ -24,21 +24,13 @@ impl Rules {
             .threshold(self.threshold as u32)
             .timeout(ms(TIMEOUT))
             .probes(self.probes as u32);
-        builder = self
-            .window
-            .into_iter()
-            .fold(builder, |b, window| b.window(ms(window)));
+        builder = self.window.into_iter().fold(builder, |b, window| b.window(ms(window)));
         builder = self
             .percent
             .into_iter()
             .fold(builder, |b, percent| b.failure_rate(percent as f64 / 100.0));
-        builder = self
-            .min_calls
-            .into_iter()
-            .fold(builder, |b, calls| b.min_calls(calls as u32));
-        self.slow_call
-            .into_iter()
-            .fold(builder, |b, limit| b.slow_call(ms(limit)))
+        builder = self.min_calls.into_iter().fold(builder, |b, calls| b.min_calls(calls as u32));
+        self.slow_call.into_iter().fold(builder, |b, limit| b.slow_call(ms(limit)))
     }
 }
 
@@ -101,35 +93,21 @@ impl Model {
             self.rejected += 1;
             return Err(wait);
         }
-        self.calls.push(Call {
-            period: self.period,
-            began: self.now,
-            ended: None,
-            rank: 0,
-        });
+        self.calls.push(Call { period: self.period, began: self.now, ended: None, rank: 0 });
         Ok(self.calls.len() - 1)
     }
 
     fn end(&mut self, number: usize, outcome: Outcome) {
-        let rank = self
-            .calls
-            .iter()
-            .filter(|call| call.ended.is_some())
-            .count();
+        let rank = self.calls.iter().filter(|call| call.ended.is_some()).count();
         let call = &mut self.calls[number];
-        let is_slow = self
-            .rules
-            .slow_call
-            .is_some_and(|limit| self.now - call.began > limit);
+        let is_slow = self.rules.slow_call.is_some_and(|limit| self.now - call.began > limit);
         let outcome = if is_slow { Outcome::Failure } else { outcome };
         (call.ended, call.rank) = (Some((self.now, outcome)), rank);
         if call.period != self.period || self.forced {
             return;
         }
-        let passed = self
-            .current()
-            .filter(|call| matches!(call.ended, Some((_, Outcome::Success))))
-            .count();
+        let passed =
+            self.current().filter(|call| matches!(call.ended, Some((_, Outcome::Success)))).count();
         match (self.state, outcome) {
             (State::HalfOpen, Outcome::Success) if passed == self.rules.probes => {
                 self.enter(State::Closed, false)
@@ -142,38 +120,25 @@ impl Model {
 
     /// The calls and the failures that count.
     fn counts(&self) -> (usize, usize) {
-        let mut ended: Vec<_> = self
-            .current()
-            .filter_map(|call| Some((call.rank, call.ended?)))
-            .collect();
+        let mut ended: Vec<_> =
+            self.current().filter_map(|call| Some((call.rank, call.ended?))).collect();
         ended.retain(|(_, (_, outcome))| *outcome != Outcome::Ignored);
         ended.sort_by_key(|(rank, _)| *rank);
         let newest_first = ended.iter().rev().map(|(_, ended)| *ended);
         let counted: Vec<_> = match self.rules.window {
-            None => newest_first
-                .take_while(|(_, outcome)| *outcome == Outcome::Failure)
-                .collect(),
+            None => newest_first.take_while(|(_, outcome)| *outcome == Outcome::Failure).collect(),
             Some(window) => newest_first
                 .filter(|(at, _)| self.now / (window / 10) - at / (window / 10) < 10)
                 .collect(),
         };
-        (
-            counted.len(),
-            counted
-                .iter()
-                .filter(|(_, outcome)| *outcome == Outcome::Failure)
-                .count(),
-        )
+        (counted.len(), counted.iter().filter(|(_, outcome)| *outcome == Outcome::Failure).count())
     }
 
     fn trips(&self) -> bool {
         let (calls, failures) = self.counts();
         failures >= self.rules.threshold
             && self.rules.min_calls.is_none_or(|least| calls >= least)
-            && self
-                .rules
-                .percent
-                .is_none_or(|percent| failures * 100 > calls * percent)
+            && self.rules.percent.is_none_or(|percent| failures * 100 > calls * percent)
     }
 
     fn total(&self, outcome: Outcome) -> u64 {
@@ -190,20 +155,16 @@ fn rules() -> impl Strategy<Value = Rules> {
         prop::option::of(0..90usize),
         prop::option::of(1..12usize),
     );
-    (
-        1..6usize,
-        prop::option::of(window),
-        1..4usize,
-        prop::option::of(1..400u64),
-    )
-        .prop_map(|(threshold, window, probes, slow_call)| Rules {
+    (1..6usize, prop::option::of(window), 1..4usize, prop::option::of(1..400u64)).prop_map(
+        |(threshold, window, probes, slow_call)| Rules {
             threshold,
             window: window.map(|(window, ..)| window),
             percent: window.and_then(|(_, percent, _)| percent),
             min_calls: window.and_then(|(.., min_calls)| min_calls),
             probes,
             slow_call,
-        })
+        },
+    )
 }
 
 fn step() -> impl Strategy<Value = Step> {

@@ -25,15 +25,8 @@ fn every_setting_can_be_replaced_for_the_attribute_and_the_builder() {
         ("BREAKER_MY_API_STORE", ""),
     ];
     if in_own_process(&variables) {
-        let built = Breaker::builder("My api")
-            .max_timeout(ms(6_000))
-            .build()
-            .unwrap();
-        let made = Breaker::builder("my.api")
-            .factory()
-            .unwrap()
-            .create("eu", 50, 0.9)
-            .unwrap();
+        let built = Breaker::builder("My api").max_timeout(ms(6_000)).build().unwrap();
+        let made = Breaker::builder("my.api").factory().unwrap().create("eu", 50, 0.9).unwrap();
         for breaker in [built, made, get("my-api").unwrap()] {
             assert_eq!(
                 format!("{:?}", breaker.snapshot().settings),
@@ -66,11 +59,7 @@ fn a_bad_value_is_logged_and_reported_and_not_used() {
         let breaker = Breaker::builder("logged api").threshold(3).build().unwrap();
         let (snapshot, report) = (breaker.snapshot(), check().unwrap_err());
         assert_eq!(
-            (
-                snapshot.settings.threshold(),
-                snapshot.settings.probes(),
-                snapshot.store
-            ),
+            (snapshot.settings.threshold(), snapshot.settings.probes(), snapshot.store),
             (3, 2, None)
         );
         for (name, _) in &variables[..7] {
@@ -83,9 +72,7 @@ fn a_bad_value_is_logged_and_reported_and_not_used() {
                 1
             );
             assert!(
-                log()
-                    .iter()
-                    .any(|(level, line)| *level == Level::Error && line.contains(name))
+                log().iter().any(|(level, line)| *level == Level::Error && line.contains(name))
             );
         }
         assert!(report.problems().len() == 7 && !report.to_string().contains("secret"));

@@ -14,10 +14,7 @@ fn it_opens_on_the_fifth_failure_in_a_row_and_a_success_starts_the_count_again()
     breaker.try_acquire().unwrap().record(Outcome::Ignored);
     assert_eq!(breaker.state(), Closed);
     fail(&breaker, 1);
-    assert_eq!(
-        (breaker.state(), rejected(&breaker)),
-        (Open, Some(ms(5_000)))
-    );
+    assert_eq!((breaker.state(), rejected(&breaker)), (Open, Some(ms(5_000))));
 }
 
 #[test]
@@ -31,13 +28,9 @@ fn a_streak_of_more_than_a_million_is_counted_exactly() {
 
 #[test]
 fn a_rate_has_to_be_exceeded_and_is_compared_exactly() {
-    for (rate, calls, failures) in [
-        (0.29, 100, 29),
-        (0.07, 100, 7),
-        (0.57, 100, 57),
-        (1.0 / 3.0, 9, 3),
-        (0.5, 2, 1),
-    ] {
+    for (rate, calls, failures) in
+        [(0.29, 100, 29), (0.07, 100, 7), (0.57, 100, 57), (1.0 / 3.0, 9, 3), (0.5, 2, 1)]
+    {
         let (breaker, _) = breaker(|b| b.threshold(1).failure_rate(rate));
         succeed(&breaker, calls - failures);
         fail(&breaker, failures);
@@ -101,11 +94,7 @@ fn the_first_call_at_the_deadline_is_the_probe() {
 
 #[test]
 fn on_the_real_clock_the_wait_is_never_longer_than_the_break_and_the_break_ends() {
-    let breaker = Breaker::builder("real")
-        .threshold(1)
-        .timeout(ms(60))
-        .build()
-        .unwrap();
+    let breaker = Breaker::builder("real").threshold(1).timeout(ms(60)).build().unwrap();
     let start = std::time::Instant::now();
     fail(&breaker, 1);
     while let Err(rejection) = breaker.try_acquire() {
@@ -210,10 +199,7 @@ fn a_call_made_while_another_panic_unwinds_keeps_its_own_outcome() {
 fn a_slow_call_is_a_failure_and_its_result_is_still_returned() {
     let (breaker, clock) = breaker(|b| b.threshold(2).slow_call(ms(100)));
     let take = |span| breaker.try_call(|| Ok::<_, ()>(clock.advance(span)));
-    assert_eq!(
-        (take(ms(100)), breaker.snapshot().totals.failures),
-        (Ok(Ok(())), 0)
-    );
+    assert_eq!((take(ms(100)), breaker.snapshot().totals.failures), (Ok(Ok(())), 0));
     assert_eq!(take(ms(101)), Ok(Ok(())));
     let dropped = breaker.try_acquire_owned().unwrap();
     clock.advance(ms(101));
@@ -226,10 +212,7 @@ fn a_force_holds_until_a_reset() {
     let (breaker, clock) = breaker(|b| b.threshold(1));
     breaker.force_open();
     clock.advance(std::time::Duration::MAX);
-    assert_eq!(
-        (rejected(&breaker), breaker.snapshot().time_left),
-        (None, None)
-    );
+    assert_eq!((rejected(&breaker), breaker.snapshot().time_left), (None, None));
     breaker.force_closed();
     fail(&breaker, 10);
     breaker.reset();

@@ -22,10 +22,7 @@ async fn fetch(host: &str) -> Result<(), String> {
 #[test]
 fn a_test_trips_advances_and_resets_with_no_store() {
     let sandbox = Sandbox::new();
-    assert_eq!(
-        [charge(true), charge(true)],
-        [Err("down".into()), Err("down".into())]
-    );
+    assert_eq!([charge(true), charge(true)], [Err("down".into()), Err("down".into())]);
     sandbox.advance(ms(3_599_999));
     assert!(charge(false).is_err());
     sandbox.advance(ms(1));
@@ -33,10 +30,7 @@ fn a_test_trips_advances_and_resets_with_no_store() {
 
     sandbox.trip("sandboxed");
     let snapshot = get("sandboxed").unwrap().snapshot();
-    assert_eq!(
-        (snapshot.state, snapshot.forced, snapshot.store),
-        (State::Open, false, None)
-    );
+    assert_eq!((snapshot.state, snapshot.forced, snapshot.store), (State::Open, false, None));
     sandbox.reset("sandboxed");
     assert_eq!(charge(false), Ok(()));
 }
@@ -65,12 +59,7 @@ async fn it_covers_the_tasks_and_threads_of_its_runtime() {
     sandbox.trip_key("sandboxed hosts", "eu");
     assert!(tokio::spawn(fetch("eu")).await.unwrap().is_err());
     assert!(tokio::spawn(fetch("us")).await.unwrap().is_ok());
-    assert!(
-        tokio::task::spawn_blocking(|| charge(false))
-            .await
-            .unwrap()
-            .is_err()
-    );
+    assert!(tokio::task::spawn_blocking(|| charge(false)).await.unwrap().is_err());
 }
 
 #[tokio::test]
@@ -78,10 +67,7 @@ async fn its_clock_stands_still_while_tokios_runs() {
     let sandbox = Sandbox::new();
     sandbox.trip("sandboxed");
     tokio::task::yield_now().await;
-    assert_eq!(
-        sandbox.breaker("sandboxed").snapshot().time_left,
-        Some(ms(3_600_000))
-    );
+    assert_eq!(sandbox.breaker("sandboxed").snapshot().time_left, Some(ms(3_600_000)));
 }
 
 #[cfg(feature = "tokio")]

@@ -15,13 +15,7 @@ pub fn breaker(set_up: impl FnOnce(Builder) -> Builder) -> (Breaker, ManualClock
 
 pub fn named(name: &str, set_up: impl FnOnce(Builder) -> Builder) -> (Breaker, ManualClock) {
     let clock = ManualClock::new();
-    (
-        set_up(Breaker::builder(name))
-            .clock(clock.clone())
-            .build()
-            .unwrap(),
-        clock,
-    )
+    (set_up(Breaker::builder(name)).clock(clock.clone()).build().unwrap(), clock)
 }
 
 /// A breaker whose next call is a probe. Its break is 5 s.
@@ -49,10 +43,7 @@ pub fn succeed(breaker: &Breaker, times: usize) {
 /// Returns the rejection's `retry_after`.
 #[track_caller]
 pub fn rejected(breaker: &Breaker) -> Option<Duration> {
-    breaker
-        .try_call(|| -> Result<(), ()> { panic!("the body ran") })
-        .unwrap_err()
-        .retry_after()
+    breaker.try_call(|| -> Result<(), ()> { panic!("the body ran") }).unwrap_err().retry_after()
 }
 
 static LINES: Mutex<Vec<(Level, String)>> = Mutex::new(Vec::new());
@@ -88,13 +79,7 @@ pub fn log_of(name: &'static str) -> impl Fn() -> Vec<(Level, String)> {
         log::set_max_level(log::LevelFilter::Info);
     });
     move || {
-        LINES
-            .lock()
-            .unwrap()
-            .iter()
-            .filter(|(_, line)| line.starts_with(name))
-            .cloned()
-            .collect()
+        LINES.lock().unwrap().iter().filter(|(_, line)| line.starts_with(name)).cloned().collect()
     }
 }
 
@@ -111,9 +96,6 @@ pub fn in_own_process(variables: &[(&str, &str)]) -> bool {
         .output()
         .unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
-    assert!(
-        output.status.success() && printed.contains("1 passed"),
-        "{printed}"
-    );
+    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
     false
 }

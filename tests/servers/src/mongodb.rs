@@ -38,10 +38,7 @@ impl<const REPLICATED: bool> Mongod<REPLICATED> {
     pub fn with_tls(certificates: &Certificates) -> Self {
         let read = |name| fs::read(certificates.path(name)).expect("the file can be read");
         let mut mongo = Self::new();
-        mongo.write(
-            "server.pem",
-            &[read("server.pem"), read("server.key")].concat(),
-        );
+        mongo.write("server.pem", &[read("server.pem"), read("server.key")].concat());
         mongo.write("ca.pem", &read("ca.pem"));
         mongo.options += " --tlsMode requireTLS --tlsCertificateKeyFile server.pem \
                           --tlsCAFile ca.pem --tlsAllowConnectionsWithoutCertificates";
@@ -86,10 +83,7 @@ impl<const REPLICATED: bool> Mongod<REPLICATED> {
     #[track_caller]
     pub fn administer(&self, command: Document) -> Document {
         let admin = connect(&self.url()).database("admin");
-        admin
-            .run_command(command)
-            .run()
-            .expect("the command succeeds")
+        admin.run_command(command).run().expect("the command succeeds")
     }
 
     fn write(&self, name: &str, secret: &[u8]) {
@@ -99,10 +93,7 @@ impl<const REPLICATED: bool> Mongod<REPLICATED> {
     }
 
     fn signal(&self, signal: Signal) {
-        self.process
-            .as_ref()
-            .expect("the server runs")
-            .signal(signal);
+        self.process.as_ref().expect("the server runs").signal(signal);
     }
 }
 
@@ -117,10 +108,7 @@ impl<const REPLICATED: bool> Server for Mongod<REPLICATED> {
     }
 
     fn url(&self) -> String {
-        format!(
-            "mongodb://admin:{PASSWORD}@127.0.0.1:{}/?{}",
-            self.port, self.query
-        )
+        format!("mongodb://admin:{PASSWORD}@127.0.0.1:{}/?{}", self.port, self.query)
     }
 
     fn kill(&mut self) {
@@ -134,9 +122,7 @@ impl<const REPLICATED: bool> Server for Mongod<REPLICATED> {
         let _ = fs::remove_dir_all(&data);
         fs::create_dir(data).expect("the folder can be made");
         let mut command = Command::new("mongod");
-        command
-            .args(self.options.split_whitespace())
-            .current_dir(&self.folder);
+        command.args(self.options.split_whitespace()).current_dir(&self.folder);
         let mut process = Process::spawn(&mut command, &self.folder.path().join("log"));
 
         // Until it has a user, it lets anyone on loopback set it up.
@@ -165,10 +151,7 @@ impl<const REPLICATED: bool> Server for Mongod<REPLICATED> {
     }
 
     fn wipe(&mut self) {
-        self.database()
-            .drop()
-            .run()
-            .expect("the database can be dropped");
+        self.database().drop().run().expect("the database can be dropped");
     }
 }
 

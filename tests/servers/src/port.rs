@@ -25,10 +25,7 @@ impl Port {
             let _lock = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
             (is_free(number) && is_free(number + CLUSTER_BUS)).then_some(Self { number, _lock })
         };
-        RANGE
-            .map(|_| fastrand::u16(RANGE))
-            .find_map(reserve)
-            .expect("no loopback port is free")
+        RANGE.map(|_| fastrand::u16(RANGE)).find_map(reserve).expect("no loopback port is free")
     }
 
     /// The port's number.

@@ -103,9 +103,7 @@ impl Postgres {
 
     fn program(&self, name: &str) -> Command {
         let mut command = Command::new(name);
-        command
-            .current_dir(&self.folder)
-            .env("HOME", self.folder.path());
+        command.current_dir(&self.folder).env("HOME", self.folder.path());
         if geteuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }
@@ -127,11 +125,8 @@ impl Postgres {
         let parent = self.process().id().to_string();
         for entry in fs::read_dir("/proc").expect("this is Linux").flatten() {
             let status = fs::read_to_string(entry.path().join("status")).unwrap_or_default();
-            let field = |name| {
-                status
-                    .lines()
-                    .find_map(|line| Some(line.strip_prefix(name)?.trim()))
-            };
+            let field =
+                |name| status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim()));
             let child = field("Pid:").and_then(|id| Pid::from_raw(id.parse().ok()?));
             if let Some(child) = child.filter(|_| field("PPid:") == Some(&parent)) {
                 // Fails only when it has just ended.
@@ -213,11 +208,7 @@ fn output(command: &mut Command) -> Result<String, String> {
         panic!("cannot start {program}: {error}; tests/run installs what the tests need")
     });
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-    if output.status.success() {
-        Ok(text(&output.stdout))
-    } else {
-        Err(text(&output.stderr))
-    }
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }
 
 /// PgBouncer in transaction mode, in front of a [`Postgres`].
@@ -242,10 +233,7 @@ impl Pooler {
         let log = server.folder.path().join("pooler.log");
         let mut process = Process::spawn(server.program("pgbouncer").arg("pooler.ini"), &log);
         process.wait_ready(|| TcpStream::connect((Ipv4Addr::LOCALHOST, port.number())).ok());
-        Self {
-            _process: process,
-            port,
-        }
+        Self { _process: process, port }
     }
 
     /// The server's address, through the pooler.

@@ -21,20 +21,14 @@ impl RedisSentinel {
         let at = format!("127.0.0.1 {}", master.port());
         let replica = Redis::with_config(&format!("{common}\nreplicaof {at}"));
         wait_until("the replica to have copied the master", || {
-            master
-                .info("replication", "slave0")
-                .is_some_and(|it| it.contains("online"))
+            master.info("replication", "slave0").is_some_and(|it| it.contains("online"))
         });
         let config = format!(
             "sentinel monitor main {at} 2\nsentinel auth-pass main {PASSWORD}\n\
              sentinel down-after-milliseconds main 2000\nsentinel failover-timeout main 5000"
         );
         let sentinels = [(); 3].map(|()| Redis::with_config(&config));
-        Self {
-            master,
-            replica,
-            sentinels,
-        }
+        Self { master, replica, sentinels }
     }
 
     /// The address of the master by way of the sentinels.
@@ -56,9 +50,7 @@ impl RedisSentinel {
     /// Has the sentinels promote the replica while the master is well.
     pub fn order_failover(&self) {
         wait_for("a sentinel to accept the order", || {
-            self.sentinels[0]
-                .try_run::<()>(&["SENTINEL", "FAILOVER", "main"])
-                .ok()
+            self.sentinels[0].try_run::<()>(&["SENTINEL", "FAILOVER", "main"]).ok()
         });
     }
 
@@ -143,16 +135,7 @@ impl RedisCluster {
         meanwhile();
         let port = to.port().to_string();
         for key in from.run::<Vec<String>>(&["CLUSTER", "GETKEYSINSLOT", &slot, "1000"]) {
-            from.run::<()>(&[
-                "MIGRATE",
-                "127.0.0.1",
-                &port,
-                &key,
-                "0",
-                "9000",
-                "AUTH",
-                PASSWORD,
-            ]);
+            from.run::<()>(&["MIGRATE", "127.0.0.1", &port, &key, "0", "9000", "AUTH", PASSWORD]);
         }
         meanwhile();
         for node in [to, from, third] {
@@ -195,9 +178,7 @@ impl Redis {
     pub fn add_documented_user(&self) -> String {
         let manual = include_str!("../../../docs/sharing.md");
         let command = manual.lines().find(|line| line.starts_with("ACL SETUSER"));
-        self.run::<()>(&Vec::from_iter(
-            command.expect("the manual has it").split(' '),
-        ));
+        self.run::<()>(&Vec::from_iter(command.expect("the manual has it").split(' ')));
         format!("redis://breaker:PASSWORD@127.0.0.1:{}", self.port())
     }
 
@@ -216,8 +197,7 @@ impl Redis {
     /// Waits until a cluster node serves requests.
     pub fn wait_for_cluster(&self) {
         wait_until("the cluster to form", || {
-            self.run::<String>(&["CLUSTER", "INFO"])
-                .contains("cluster_state:ok")
+            self.run::<String>(&["CLUSTER", "INFO"]).contains("cluster_state:ok")
         });
     }
 }

@@ -45,11 +45,7 @@ impl Relay {
                 shared.admit(client, target);
             }
         });
-        Self {
-            port,
-            target,
-            network,
-        }
+        Self { port, target, network }
     }
 
     /// The server's `url`, changed to lead through the relay.

@@ -19,11 +19,24 @@ pub fn draw(rows: &[Row]) -> String {
     );
     for (place, row) in rows.iter().enumerate() {
         let top = 42 + 44 * place;
-        svg += &format!("<text x='{}' y='{}' text-anchor='end'>{}</text>\n", LEFT - 10.0, top + 21, row.title);
-        for (y, nanos, colour, name) in [(top, row.ours, "#1a7f4b", ""), (top + 17, row.theirs, "#a5abb3", &row.peer)] {
+        svg += &format!(
+            "<text x='{}' y='{}' text-anchor='end'>{}</text>\n",
+            LEFT - 10.0,
+            top + 21,
+            row.title
+        );
+        for (y, nanos, colour, name) in
+            [(top, row.ours, "#1a7f4b", ""), (top + 17, row.theirs, "#a5abb3", &row.peer)]
+        {
             let width = nanos * scale;
-            svg += &format!("<rect x='{LEFT}' y='{y}' width='{width:.0}' height='15' fill='{colour}'/>\n");
-            svg += &format!("<text x='{:.0}' y='{}'>{nanos:.1} ns {name}</text>\n", LEFT + width + 6.0, y + 12);
+            svg += &format!(
+                "<rect x='{LEFT}' y='{y}' width='{width:.0}' height='15' fill='{colour}'/>\n"
+            );
+            svg += &format!(
+                "<text x='{:.0}' y='{}'>{nanos:.1} ns {name}</text>\n",
+                LEFT + width + 6.0,
+                y + 12
+            );
         }
     }
     svg + "</svg>\n"

@@ -10,16 +10,18 @@ use std::time::Duration;
 use breaker_benches::race::Side::{Bare, Ours, Peer};
 use breaker_benches::race::{Contender, Side, keep};
 use breaker_benches::work::Traffic::{SomeFailures, Successes};
-use breaker_benches::work::{Dealer, Fault, Job, Reply, rejected, repeat, repeat_async, spin_on, work, work_async};
+use breaker_benches::work::{
+    Dealer, Fault, Job, Reply, rejected, repeat, repeat_async, spin_on, work, work_async,
+};
 use breaker_runtime::tower::BreakerLayer;
 use breaker_runtime::{Breaker, Outcome, ThresholdBreaker, circuit_breaker};
 use tower::{Layer, Service, service_fn};
 use tower_resilience_circuitbreaker::{CircuitBreakerError, CircuitBreakerLayer};
 
+use crate::Scenario;
 use crate::ours::{self, annotated, built};
 use crate::peers::{self, TOKIO};
 use crate::scenarios::{self, LazyRedis};
-use crate::Scenario;
 
 fn interfaces() -> Vec<Contender> {
     let breaker = keep(ours::in_a_row().build().unwrap());
@@ -73,7 +75,12 @@ fn options() -> Vec<Contender> {
         })
     };
     let mut all = Vec::from(annotated!("no option", drop, name = "plain"));
-    all.extend(annotated!("failure_if", drop, name = "failure_if", failure_if = |e| *e == Fault::Down));
+    all.extend(annotated!(
+        "failure_if",
+        drop,
+        name = "failure_if",
+        failure_if = |e| *e == Fault::Down
+    ));
     all.extend(annotated!("classify", drop, name = "classify", classify = Outcome::of));
     all.extend(annotated!("fallback", drop, name = "fallback", fallback = |_| Ok(0)));
     all.extend(annotated!("key, a constant", drop, name = "one key", key = 7));
@@ -84,7 +91,9 @@ fn options() -> Vec<Contender> {
             let mut own = Client(client.0.clone());
             repeat(share, |job| own.by_mutable_reference(job));
         }),
-        on_tokio(Ours, "call_timeout, async", |share| spin_on(repeat_async(share, limited, identity))),
+        on_tokio(Ours, "call_timeout, async", |share| {
+            spin_on(repeat_async(share, limited, identity))
+        }),
         on_tokio(Bare, "bare call in tokio's timeout", |share| {
             let call = |job| tokio::time::timeout(Duration::from_secs(1), work_async(job));
             spin_on(repeat_async(share, call, Result::unwrap));
@@ -110,9 +119,15 @@ fn watched() -> Vec<Contender> {
 }
 
 fn factory(count: usize) -> Vec<Contender> {
-    let urls = keep((0..count).map(|item| format!("https://catalog.example/api/v2/items/{item}")).collect::<Vec<_>>());
+    let urls = keep(
+        (0..count)
+            .map(|item| format!("https://catalog.example/api/v2/items/{item}"))
+            .collect::<Vec<_>>(),
+    );
     let factory = keep(Breaker::builder("bench").factory().unwrap());
-    let create = Ours.sync("create and call", |job| factory.create(job.pick(urls), 20, 0.5).unwrap().call(|| work(job)));
+    let create = Ours.sync("create and call", |job| {
+        factory.create(job.pick(urls), 20, 0.5).unwrap().call(|| work(job))
+    });
     [create].into_iter().chain(peers::allframe_keyed(urls)).collect()
 }
 
@@ -121,7 +136,8 @@ where
     S: Service<Job, Response = u64> + Clone + Sync + 'static,
 {
     side.with(name, move |share| {
-        let (_inside, mut service, mut dealer) = (TOKIO.enter(), service.clone(), Dealer::new(share));
+        let (_inside, mut service, mut dealer) =
+            (TOKIO.enter(), service.clone(), Dealer::new(share));
         spin_on(async {
             for _ in 0..share.calls {
                 assert!(poll_fn(|cx| service.poll_ready(cx)).await.is_ok());
@@ -136,9 +152,11 @@ where
 fn tower() -> Vec<Contender> {
     let _inside = TOKIO.enter();
     let inner = service_fn(|job| ready(work(job)));
-    let ours = BreakerLayer::new(ours::in_a_row().build().unwrap()).fallback(|rejection| Reply::Err(rejection.into()));
+    let ours = BreakerLayer::new(ours::in_a_row().build().unwrap())
+        .fallback(|rejection| Reply::Err(rejection.into()));
     let theirs = CircuitBreakerLayer::builder().consecutive_failures(1_000).build().unwrap();
-    let fault = |error| if let CircuitBreakerError::Inner(fault) = error { fault } else { Fault::Rejected };
+    let fault =
+        |error| if let CircuitBreakerError::Inner(fault) = error { fault } else { Fault::Rejected };
     vec![
         service(Bare, "bare service", inner, identity),
         service(Ours, "BreakerLayer", ours.layer(inner), identity),
@@ -158,11 +176,18 @@ async fn yielding(job: Job) -> Reply {
     .await
 }
 
-fn spawned<F>(side: Side, name: &str, call: impl Fn(Job) -> F + Copy + Send + Sync + 'static, reply: fn(F::Output) -> Reply) -> Contender
+fn spawned<F>(
+    side: Side,
+    name: &str,
+    call: impl Fn(Job) -> F + Copy + Send + Sync + 'static,
+    reply: fn(F::Output) -> Reply,
+) -> Contender
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    side.with(name, move |share| TOKIO.block_on(TOKIO.spawn(repeat_async(share, call, reply))).unwrap())
+    side.with(name, move |share| {
+        TOKIO.block_on(TOKIO.spawn(repeat_async(share, call, reply))).unwrap()
+    })
 }
 
 fn pending() -> Vec<Contender> {
@@ -176,7 +201,12 @@ fn pending() -> Vec<Contender> {
         spawned(Bare, "bare call", yielding, identity),
         spawned(Ours, "attribute", call, identity),
         spawned(Ours, "Breaker", |job| breaker.call_async(move || yielding(job)), identity),
-        spawned(Peer, "nobreak", |job| nobreak.call_async(move || yielding(job)), |result| result.map_err(rejected)),
+        spawned(
+            Peer,
+            "nobreak",
+            |job| nobreak.call_async(move || yielding(job)),
+            |result| result.map_err(rejected),
+        ),
     ]
 }
 
@@ -191,11 +221,23 @@ pub fn all(redis: &LazyRedis) -> Vec<Scenario> {
         Scenario::new("Pending once, on tokio's threads", Successes, pending),
     ];
     for count in [10, 10_000, 100_000] {
-        all.push(Scenario::new(&format!("String keys: {count}"), Successes, move || scenarios::keyed(ours::hosts(count))));
+        all.push(Scenario::new(&format!("String keys: {count}"), Successes, move || {
+            scenarios::keyed(ours::hosts(count))
+        }));
     }
     for (label, traffic) in [("successes", Successes), ("10% failures", SomeFailures)] {
-        all.push(Scenario::new(&format!("Crowd in a row, {label}"), traffic, move || scenarios::in_a_row(traffic)).on_threads(64));
-        all.push(Scenario::new(&format!("Crowd in a window, {label}"), traffic, move || scenarios::window(traffic)).on_threads(64));
+        all.push(
+            Scenario::new(&format!("Crowd in a row, {label}"), traffic, move || {
+                scenarios::in_a_row(traffic)
+            })
+            .on_threads(64),
+        );
+        all.push(
+            Scenario::new(&format!("Crowd in a window, {label}"), traffic, move || {
+                scenarios::window(traffic)
+            })
+            .on_threads(64),
+        );
     }
     all.push(Scenario::new("Listener and metrics on", Successes, watched));
     all

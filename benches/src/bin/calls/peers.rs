@@ -14,7 +14,8 @@ use seatbelt::{RecoveryInfo, ResilienceContext};
 
 use crate::ours::{HOUR, trip};
 
-pub static TOKIO: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+pub static TOKIO: LazyLock<tokio::runtime::Runtime> =
+    LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
 /// Turns a peer's result into ours, given the pattern of its error for a call that ran.
 macro_rules! reply {
@@ -35,7 +36,8 @@ fn ready(traffic: Traffic, call: impl Fn(Job) -> Reply) {
 }
 
 pub fn nobreak(traffic: Traffic) -> [Contender; 2] {
-    let breaker = keep(nobreak::builder().with_failure_threshold(1_000).with_open_duration(HOUR).build());
+    let breaker =
+        keep(nobreak::builder().with_failure_threshold(1_000).with_open_duration(HOUR).build());
     let reply = reply!(nobreak::CircuitError::Failed { error } => error);
     ready(traffic, |job| reply(breaker.call(|| work(job))));
     [
@@ -44,14 +46,21 @@ pub fn nobreak(traffic: Traffic) -> [Contender; 2] {
     ]
 }
 
-fn failsafe(traffic: Traffic, policy: impl FailurePolicy + Send + Sync + 'static) -> [Contender; 2] {
+fn failsafe(
+    traffic: Traffic,
+    policy: impl FailurePolicy + Send + Sync + 'static,
+) -> [Contender; 2] {
     let breaker = keep(failsafe::Config::new().failure_policy(policy).build());
     let reply = reply!(failsafe::Error::Inner(error) => error);
     let call = move |job| reply(failsafe::CircuitBreaker::call(breaker, || work(job)));
     ready(traffic, call);
     [
         Peer.sync("failsafe", call),
-        Peer.future("failsafe", move |job| failsafe::futures::CircuitBreaker::call(breaker, work_async(job)), reply),
+        Peer.future(
+            "failsafe",
+            move |job| failsafe::futures::CircuitBreaker::call(breaker, work_async(job)),
+            reply,
+        ),
     ]
 }
 
@@ -61,12 +70,17 @@ pub fn failsafe_in_a_row(traffic: Traffic) -> [Contender; 2] {
 
 pub fn failsafe_window(traffic: Traffic) -> [Contender; 2] {
     let window = Duration::from_secs(60);
-    failsafe(traffic, failure_policy::success_rate_over_time_window(0.5, 100, window, backoff::constant(HOUR)))
+    failsafe(
+        traffic,
+        failure_policy::success_rate_over_time_window(0.5, 100, window, backoff::constant(HOUR)),
+    )
 }
 
 /// It has no sync call.
 pub fn breaker(traffic: Traffic) -> Contender {
-    let config = breaker::CircuitBreakerConfig::builder().consecutive_failures(1_000).failure_rate_threshold(1.0);
+    let config = breaker::CircuitBreakerConfig::builder()
+        .consecutive_failures(1_000)
+        .failure_rate_threshold(1.0);
     let breaker = keep(breaker::CircuitBreaker::new(config.wait_duration(HOUR).build()));
     let reply = reply!(breaker::CircuitBreakerError::Failure(error) => error);
     ready(traffic, |job| reply(spin_on(breaker.call(|| work_async(job)))));
@@ -86,26 +100,38 @@ pub fn recloser_open() -> Contender {
 pub fn seatbelt(traffic: Traffic) -> Contender {
     let _inside = TOKIO.enter();
     let context = ResilienceContext::new(tick::Clock::new_tokio().with_fast_instant(true));
-    let layer = seatbelt::breaker::Breaker::layer("bench", &context)
-        .recovery_with(|reply: &Reply, _| if reply.is_ok() { RecoveryInfo::never() } else { RecoveryInfo::retry() })
-        .rejected_input_error(|_, _| Fault::Rejected)
-        .failure_threshold(0.5)
-        .break_duration(HOUR);
+    let layer =
+        seatbelt::breaker::Breaker::layer("bench", &context)
+            .recovery_with(|reply: &Reply, _| {
+                if reply.is_ok() { RecoveryInfo::never() } else { RecoveryInfo::retry() }
+            })
+            .rejected_input_error(|_, _| Fault::Rejected)
+            .failure_threshold(0.5)
+            .break_duration(HOUR);
     let service = keep((layer, Execute::new(work_async)).into_service());
     ready(traffic, |job| spin_on(service.execute(job)));
     Peer.future("seatbelt", |job| service.execute(job), identity)
 }
 
 pub fn allframe_keyed(keys: &'static [String]) -> [Contender; 2] {
-    let breakers = keep(allframe::KeyedCircuitBreaker::<String>::new(allframe::CircuitBreakerConfig::new(1_000)));
-    let manager = keep(allframe::CircuitBreakerManager::new(allframe::CircuitBreakerConfig::new(1_000)));
+    let breakers = keep(allframe::KeyedCircuitBreaker::<String>::new(
+        allframe::CircuitBreakerConfig::new(1_000),
+    ));
+    let manager =
+        keep(allframe::CircuitBreakerManager::new(allframe::CircuitBreakerConfig::new(1_000)));
     let reply = reply!(allframe::CircuitBreakerError::Inner(error) => error);
     [
         Peer.sync("allframe-core", |job| {
             let breaker = manager.get_or_create(job.pick(keys));
             breaker.check().map_err(rejected)?;
-            work(job).inspect(|_| breaker.record_success()).inspect_err(|_| breaker.record_failure())
+            work(job)
+                .inspect(|_| breaker.record_success())
+                .inspect_err(|_| breaker.record_failure())
         }),
-        Peer.future("allframe-core", |job| breakers.call(job.pick(keys), move || work_async(job)), reply),
+        Peer.future(
+            "allframe-core",
+            |job| breakers.call(job.pick(keys), move || work_async(job)),
+            reply,
+        ),
     ]
 }

@@ -60,20 +60,37 @@ pub fn shared(redis: &LazyRedis) -> Vec<Contender> {
     all.extend(annotated!("attribute", drop, name = "shared", threshold = 1_000, store = store));
     all.extend(built("Breaker", ours::in_a_row().store(store()).build().unwrap()));
     all.extend(built("window in memory", ours::window().build().unwrap()));
-    all.extend(annotated!("window", drop, name = "shared window", failure_rate = 0.5, min_calls = 100, store = store));
+    all.extend(annotated!(
+        "window",
+        drop,
+        name = "shared window",
+        failure_rate = 0.5,
+        min_calls = 100,
+        store = store
+    ));
     breaker_runtime::check().unwrap();
     all
 }
 
 pub fn all(redis: &LazyRedis) -> Vec<Scenario> {
-    let form = |is_async| move || in_a_row(Successes).into_iter().filter(|c| c.name.ends_with("async") == is_async).collect();
+    let form = |is_async| {
+        move || {
+            in_a_row(Successes)
+                .into_iter()
+                .filter(|c| c.name.ends_with("async") == is_async)
+                .collect()
+        }
+    };
     let redis = Rc::clone(redis);
     vec![
         Scenario::new("In a row, successes, sync", Successes, form(false)).aiming_for([3.0, 12.0]),
         Scenario::new("In a row, successes, async", Successes, form(true)).aiming_for([2.0, 8.0]),
-        Scenario::new("In a row, 10% failures", SomeFailures, || in_a_row(SomeFailures)).aiming_for([2.0, 2.0]),
-        Scenario::new("Time window, successes", Successes, || window(Successes)).aiming_for([5.0, 12.0]),
-        Scenario::new("Time window, 10% failures", SomeFailures, || window(SomeFailures)).aiming_for([4.0, 4.0]),
+        Scenario::new("In a row, 10% failures", SomeFailures, || in_a_row(SomeFailures))
+            .aiming_for([2.0, 2.0]),
+        Scenario::new("Time window, successes", Successes, || window(Successes))
+            .aiming_for([5.0, 12.0]),
+        Scenario::new("Time window, 10% failures", SomeFailures, || window(SomeFailures))
+            .aiming_for([4.0, 4.0]),
         Scenario::new("Open", Rejections, open).aiming_for([2.0, 3.0]),
         Scenario::new("1,024 keys", Successes, || keyed(ours::hosts(1_024))).aiming_for([2.0, 4.0]),
         Scenario::new("Redis, successes", Successes, move || shared(&redis)),

@@ -7,8 +7,8 @@ use pin_project_lite::pin_project;
 use tower_service::Service;
 
 use super::{Classify, Fallback};
-use crate::breaker::{Admitting, ByArms, Cell, Conclude, Inside, Running, Ticket};
 use crate::CircuitBreakerError;
+use crate::breaker::{Admitting, ByArms, Cell, Conclude, Inside, Running, Ticket};
 
 const SPENT: &str = "polled after completion";
 
@@ -67,10 +67,7 @@ impl<S: Service<Request>, Request, C, F> ResponseFuture<S, Request, C, F> {
 
     #[inline]
     pub(super) fn rejected(rejection: CircuitBreakerError, fallback: F) -> Self {
-        let stage = Stage::Rejected {
-            rejection: Some(rejection),
-            fallback,
-        };
+        let stage = Stage::Rejected { rejection: Some(rejection), fallback };
         Self { stage }
     }
 
@@ -121,10 +118,9 @@ where
         loop {
             let next = match self.as_mut().project().stage.project() {
                 StageProjection::Running { call } => return call.poll(cx).map_err(F::convert),
-                StageProjection::Rejected {
-                    rejection,
-                    fallback,
-                } => return Poll::Ready(fallback.on_rejection(rejection.take().expect(SPENT))),
+                StageProjection::Rejected { rejection, fallback } => {
+                    return Poll::Ready(fallback.on_rejection(rejection.take().expect(SPENT)));
+                }
                 StageProjection::Deferred { call } => {
                     ready!(Self::resume(call, cx)).map_err(F::convert)?
                 }

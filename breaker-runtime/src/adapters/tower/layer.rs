@@ -26,12 +26,7 @@ impl<C, K, F> BreakerLayer<C, K, F> {
     /// A layer from your own [`Classify`](super::Classify), [`PickKey`](super::PickKey) and
     /// [`Fallback`](super::Fallback), whose types can be named where a closure's cannot.
     pub fn with(breaker: Breaker, classify: C, key: K, fallback: F) -> Self {
-        Self {
-            breaker,
-            classify,
-            key,
-            fallback,
-        }
+        Self { breaker, classify, key, fallback }
     }
 
     /// Says what each result counts as. HTTP needs this, since a `500` is an `Ok`.
@@ -80,8 +75,6 @@ impl<S, C: Clone, K: Clone, F: Clone> Layer<S> for BreakerLayer<C, K, F> {
 
 impl<C, K, F> fmt::Debug for BreakerLayer<C, K, F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BreakerLayer")
-            .field("breaker", &self.breaker)
-            .finish_non_exhaustive()
+        f.debug_struct("BreakerLayer").field("breaker", &self.breaker).finish_non_exhaustive()
     }
 }

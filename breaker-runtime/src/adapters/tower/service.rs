@@ -20,11 +20,7 @@ pub struct BreakerService<S, C = EveryError, K = NoKey, F = BoxErrors> {
 
 impl<S, C, K, F> BreakerService<S, C, K, F> {
     pub(super) fn new(inner: S, layer: BreakerLayer<C, K, F>) -> Self {
-        Self {
-            inner,
-            inner_is_ready: false,
-            layer,
-        }
+        Self { inner, inner_is_ready: false, layer }
     }
 
     /// The breaker that guards it.

@@ -62,10 +62,7 @@ pub struct Admin {
 
 impl Admin {
     pub fn connect(store: &dyn Store, namespace: &str) -> Result<Self, StoreError> {
-        Ok(Self {
-            prefix: Prefix::new(namespace)?,
-            connection: store.connect()?,
-        })
+        Ok(Self { prefix: Prefix::new(namespace)?, connection: store.connect()? })
     }
 
     /// Every breaker and key, or those with one name, in order.
@@ -86,10 +83,7 @@ impl Admin {
 
     /// The target with this name and whole key, whether or not the store has heard of it.
     pub fn target(name: &str, key: Option<&str>) -> Target {
-        Target {
-            key: key.map(StoredKey::of),
-            ..Target::breaker(name)
-        }
+        Target { key: key.map(StoredKey::of), ..Target::breaker(name) }
     }
 
     /// A target that the store knows. `key` may be whole, or as a listing shows it.
@@ -105,10 +99,7 @@ impl Admin {
         }
         let keys = family.into_iter().filter_map(|target| target.key);
         let key = key.map(|key| StoredKey::pick(key, keys.collect()));
-        Ok(Target {
-            key: key.transpose()?,
-            ..exact
-        })
+        Ok(Target { key: key.transpose()?, ..exact })
     }
 
     pub fn order(&mut self, target: &Target, command: Command) -> Result<(), AdminError> {
@@ -154,9 +145,7 @@ impl Admin {
         let ids = self.connection.list(&start)?;
         let targets = (ids.iter().filter_map(|id| self.announced(id)))
             .filter(|target| name.is_none_or(|name| name == target.name));
-        Ok(targets
-            .flat_map(|target| [Target::breaker(&target.name), target])
-            .collect())
+        Ok(targets.flat_map(|target| [Target::breaker(&target.name), target]).collect())
     }
 
     /// `targets` holds the parent of each key in it.
@@ -184,14 +173,9 @@ impl Admin {
         &mut self,
         targets: &BTreeSet<Target>,
     ) -> Result<Vec<Result<Reading, StoreError>>, StoreError> {
-        let reads: Vec<_> = (targets.iter())
-            .map(|target| self.request(target, Action::Read))
-            .collect();
-        Ok(self
-            .exchange(&reads)?
-            .into_iter()
-            .map(Reading::of)
-            .collect())
+        let reads: Vec<_> =
+            (targets.iter()).map(|target| self.request(target, Action::Read)).collect();
+        Ok(self.exchange(&reads)?.into_iter().map(Reading::of).collect())
     }
 
     fn send(&mut self, target: &Target, action: Action) -> Result<Reply, StoreError> {

@@ -53,12 +53,7 @@ impl Reading {
             Found::NewerFormat => Err(StoreError::new(
                 "its record is in a newer format, which needs a newer breakerctl",
             )),
-            found => Ok(Self {
-                entry,
-                found,
-                offset,
-                now,
-            }),
+            found => Ok(Self { entry, found, offset, now }),
         }
     }
 
@@ -83,9 +78,7 @@ impl Reading {
     /// A breaker that is no key has a pristine `parent`.
     pub fn standing(&self, parent: &Circuit) -> Result<Standing, StoreError> {
         if self.found == Found::Corrupt {
-            return Err(StoreError::new(
-                "its record is corrupt; a reset replaces it",
-            ));
+            return Err(StoreError::new("its record is corrupt; a reset replaces it"));
         }
         let is_void = self.is_void_under(parent);
         let (own, fields) = match is_void {
@@ -124,11 +117,7 @@ impl Reading {
             in_a_row: in_a_row && counts.failures > 0,
             reason: (source.generation != 0).then_some(reason),
             since: (since != Time::DAWN).then(|| wall(since)),
-            generation: if inherited {
-                parent.order.id
-            } else {
-                own.generation
-            },
+            generation: if inherited { parent.order.id } else { own.generation },
             at: wall(self.now),
         })
     }

@@ -20,10 +20,7 @@ pub struct StoredKey {
 
 impl Target {
     pub(super) fn breaker(name: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            key: None,
-        }
+        Self { name: name.to_owned(), key: None }
     }
 
     /// `None` for an id that no breaker has, such as that of the test of health.
@@ -44,18 +41,12 @@ impl Target {
 
 impl StoredKey {
     pub(super) fn of(key: &str) -> Self {
-        Self {
-            label: text::label(key),
-            digest: text::digest(key),
-        }
+        Self { label: text::label(key), digest: text::digest(key) }
     }
 
     fn parse(text: &str) -> Option<Self> {
         let (label, digest) = text.split_once('#')?;
-        Some(Self {
-            label: label.to_owned(),
-            digest: digest.to_owned(),
-        })
+        Some(Self { label: label.to_owned(), digest: digest.to_owned() })
     }
 
     fn text(&self) -> String {

@@ -30,19 +30,14 @@ impl View<'_> {
     }
 
     pub fn began(&self) -> Option<Time> {
-        self.fields()
-            .get(BEGAN)
-            .map(|began| self.offset.to_local(began).min(self.now))
+        self.fields().get(BEGAN).map(|began| self.offset.to_local(began).min(self.now))
     }
 
     /// The fleet's circuit. Without a record it is closed.
     pub fn circuit(&self) -> Circuit {
         match &self.found {
             Found::Record(record) => record.circuit.clone(),
-            _ => Circuit {
-                generation: self.entry.generation,
-                ..Circuit::PRISTINE
-            },
+            _ => Circuit { generation: self.entry.generation, ..Circuit::PRISTINE },
         }
     }
 }
@@ -69,12 +64,7 @@ impl Link {
             match Found::in_entry(&entry, offset, now) {
                 Found::NewerFormat => Err(StoreError::new("its record is in a newer format")),
                 found => {
-                    let view = View {
-                        entry: &entry,
-                        found,
-                        offset,
-                        now,
-                    };
+                    let view = View { entry: &entry, found, offset, now };
                     self.take(machine, sent, &view, timing, &mut aftermath);
                     Ok(())
                 }
@@ -116,11 +106,7 @@ impl Link {
         timing: Timing,
         aftermath: &mut Aftermath,
     ) {
-        let was_barred = self
-            .pending
-            .as_mut()
-            .and_then(|pending| pending.barred.take())
-            .is_some();
+        let was_barred = self.pending.as_mut().and_then(|pending| pending.barred.take()).is_some();
         let was_apart = was_barred || self.was_apart();
         let has_failures = matches!(sent.kind, Kind::Batch { has_failures: true });
         let void = match sent.kind {
@@ -139,13 +125,15 @@ impl Link {
             aftermath.notices.push(Notice::OtherSettings);
         }
 
-        let mut totals = view
-            .fields()
-            .tally(machine.settings(), view.offset, view.now);
+        let mut totals = view.fields().tally(machine.settings(), view.offset, view.now);
         let is_counting = matches!(totals, Tally::InARow(_)) || !totals.is_empty();
         let newest = self.base.map_or((0, 0), |base| base.newest);
         let is_first = self.base.is_none();
-        let all_told = if self.hub.health.is_pushing() { Time::DAWN } else { view.circuit().since.plus(POLL + TICK) };
+        let all_told = if self.hub.health.is_pushing() {
+            Time::DAWN
+        } else {
+            view.circuit().since.plus(POLL + TICK)
+        };
         self.base = Some(Base {
             version: view.entry.version,
             generation: view.entry.generation,
@@ -231,17 +219,12 @@ impl Link {
         let Some(tripped_at) = self.pending().held.take().map(|held| held.at) else {
             return;
         };
-        let counts = view
-            .fields()
-            .tally(machine.settings(), view.offset, tripped_at)
-            .counts(tripped_at);
+        let counts =
+            view.fields().tally(machine.settings(), view.offset, tripped_at).counts(tripped_at);
         if machine.settings().verdict(counts).is_none() {
             self.adopt(
                 machine,
-                Circuit {
-                    reason: Reason::Withdrawn,
-                    ..view.circuit()
-                },
+                Circuit { reason: Reason::Withdrawn, ..view.circuit() },
                 Origin::Local,
                 view.now,
             );

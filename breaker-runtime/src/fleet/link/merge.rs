@@ -45,10 +45,7 @@ impl Link {
             Winner::TheirsUnaware => {
                 self.adopt(
                     machine,
-                    Circuit {
-                        reason: Reason::Rejoined,
-                        ..theirs
-                    },
+                    Circuit { reason: Reason::Rejoined, ..theirs },
                     Origin::Fleet,
                     view.now,
                 );
@@ -68,20 +65,14 @@ impl Link {
         if theirs.generation == ours.generation {
             return Winner::Theirs;
         }
-        let is_known = self
-            .base
-            .is_some_and(|base| base.generation == theirs.generation);
+        let is_known = self.base.is_some_and(|base| base.generation == theirs.generation);
         if self.has_order() {
             // A force holds until the next order. A reset says nothing of a break that came later.
             let is_overtaken = theirs.order.at > ours.order.at
                 || (was_apart
                     && !matches!(ours.phase, Phase::Forced(_))
                     && theirs.since > ours.order.at);
-            return if is_overtaken && !is_known {
-                Winner::Theirs
-            } else {
-                Winner::Ours
-            };
+            return if is_overtaken && !is_known { Winner::Theirs } else { Winner::Ours };
         }
         match view.found {
             Found::Missing if ours.is_binding(view.now) => Winner::Ours,
@@ -125,10 +116,7 @@ impl Link {
             return;
         };
         if is_same_period {
-            pending
-                .probes
-                .iter()
-                .for_each(|&(lease, outcome)| machine.settle(lease, outcome, now));
+            pending.probes.iter().for_each(|&(lease, outcome)| machine.settle(lease, outcome, now));
         }
         if !is_same_period || machine.circuit().generation != generation {
             pending.probes.clear();

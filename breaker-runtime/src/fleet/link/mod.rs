@@ -15,7 +15,8 @@ use super::pace::{FRESH, GAP, IDLE};
 use super::roster::{Priority, SeatId};
 use super::{Hub, Member, Signal, StoreHealth};
 use crate::core::{
-    Admission, Count, Epoch, Generation, LeaseId, Machine, Outcome, Phase, Reason, Settings, Tally, Time,
+    Admission, Count, Epoch, Generation, LeaseId, Machine, Outcome, Phase, Reason, Settings, Tally,
+    Time,
 };
 use crate::store::{StoreError, Token};
 
@@ -150,10 +151,8 @@ impl Link {
     }
 
     pub fn health(&self) -> StoreHealth {
-        self.barred().map_or_else(
-            || self.hub.health.get(),
-            |cause| StoreHealth::Down(cause.clone()),
-        )
+        self.barred()
+            .map_or_else(|| self.hub.health.get(), |cause| StoreHealth::Down(cause.clone()))
     }
 
     /// Whether calls are decided without the store.
@@ -170,9 +169,7 @@ impl Link {
     }
 
     pub fn was_contested(&self, since: Time) -> bool {
-        self.pending
-            .as_ref()
-            .is_some_and(|pending| pending.contested_at >= Some(since))
+        self.pending.as_ref().is_some_and(|pending| pending.contested_at >= Some(since))
     }
 
     pub fn active_at(&self) -> Option<Time> {
@@ -222,9 +219,7 @@ impl Link {
             .as_mut()
             .map(|pending| std::mem::take(&mut pending.waiters))
             .unwrap_or_default();
-        waiters
-            .iter()
-            .for_each(|waiter| _ = waiter.offer(Answer::Decide));
+        waiters.iter().for_each(|waiter| _ = waiter.offer(Answer::Decide));
         waiters
     }
 
@@ -291,22 +286,14 @@ impl Link {
     }
 
     fn has_news_of_state(&self, machine: &Machine) -> bool {
-        let (generation, void) = self
-            .base
-            .map_or((0, false), |base| (base.generation, base.void));
+        let (generation, void) = self.base.map_or((0, false), |base| (base.generation, base.void));
         void || machine.circuit().generation != generation
-            || self
-                .pending
-                .as_ref()
-                .is_some_and(|pending| !pending.probes.is_empty())
+            || self.pending.as_ref().is_some_and(|pending| !pending.probes.is_empty())
     }
 
     /// Whether there are unsent outcomes of the store's present generation.
     fn has_batch(&self) -> bool {
-        !self.unsent.is_empty()
-            && self
-                .base
-                .is_some_and(|base| base.generation == self.counted_in)
+        !self.unsent.is_empty() && self.base.is_some_and(|base| base.generation == self.counted_in)
     }
 
     fn pending(&mut self) -> &mut Pending {
@@ -340,8 +327,7 @@ impl Link {
     }
 
     fn schedule(&self, priority: Priority, time: Time) {
-        self.hub
-            .post(|desk| desk.roster.schedule(self.seat, priority, time));
+        self.hub.post(|desk| desk.roster.schedule(self.seat, priority, time));
     }
 }
 

@@ -45,23 +45,11 @@ impl Link {
         self.summoned = false;
         if let Some((action, kind)) = self.next_request(machine, stirred, now) {
             self.last_request = now;
-            return (
-                Some((
-                    action,
-                    Sent {
-                        is_for_key: self.is_key,
-                        kind,
-                    },
-                )),
-                Aftermath::default(),
-            );
+            return (Some((action, Sent { is_for_key: self.is_key, kind })), Aftermath::default());
         }
         let flushed = self.held().is_none() || self.barred().is_some();
-        let mut aftermath = Aftermath {
-            flushed,
-            finished: flushed && self.is_orphan,
-            ..Aftermath::default()
-        };
+        let mut aftermath =
+            Aftermath { flushed, finished: flushed && self.is_orphan, ..Aftermath::default() };
         self.wrap_up(machine, &mut aftermath, now);
         (None, aftermath)
     }
@@ -79,9 +67,7 @@ impl Link {
         };
         let write = match self.barred() {
             Some(_) => None,
-            None => self
-                .proposal(machine, base, now)
-                .or_else(|| self.batch(machine, base, now)),
+            None => self.proposal(machine, base, now).or_else(|| self.batch(machine, base, now)),
         };
         let wants_view = stirred
             || self.verdict_due().is_some_and(|due| due <= now)
@@ -98,31 +84,18 @@ impl Link {
         }
         let (settings, made_in) = (*machine.settings(), machine.circuit().generation);
         let mut circuit = machine.circuit().clone();
-        let leases = (0..wanted)
-            .filter_map(|_| circuit.lease(&settings, now, machine.rng()))
-            .collect();
+        let leases =
+            (0..wanted).filter_map(|_| circuit.lease(&settings, now, machine.rng())).collect();
         let serial = match base.newest {
             (generation, serial) if generation == circuit.generation => serial,
             (_, serial) => record::next_serial(serial, circuit.since, base.offset),
         };
-        let (record, version) = (
-            Record { circuit, serial },
-            Circuit::fresh_token(machine.rng()),
-        );
+        let (record, version) = (Record { circuit, serial }, Circuit::fresh_token(machine.rng()));
         let swap = record.swap(base.version, version, self.keep(machine), base.offset, now);
-        let probes = self
-            .pending
-            .as_ref()
-            .map_or(0, |pending| pending.probes.len());
+        let probes = self.pending.as_ref().map_or(0, |pending| pending.probes.len());
         Some((
             Action::Swap(swap),
-            Kind::Swap(Box::new(Proposal {
-                version,
-                record,
-                made_in,
-                probes,
-                leases,
-            })),
+            Kind::Swap(Box::new(Proposal { version, record, made_in, probes, leases })),
         ))
     }
 
@@ -137,34 +110,20 @@ impl Link {
             edits.push((BEGAN.into(), Edit::Set(base.offset.to_store(now))));
         }
         if !base.has_our_rules {
-            edits.push((
-                RULES.into(),
-                Edit::Set(fields::hash_of_rules(machine.settings())),
-            ));
+            edits.push((RULES.into(), Edit::Set(fields::hash_of_rules(machine.settings()))));
         }
-        for field in self
-            .pending
-            .iter_mut()
-            .flat_map(|pending| pending.expired.drain(..))
-        {
+        for field in self.pending.iter_mut().flat_map(|pending| pending.expired.drain(..)) {
             if edits.iter().all(|(edited, _)| *edited != field) {
                 edits.push((field, Edit::Delete));
             }
         }
-        let batch = Batch {
-            generation: base.generation,
-            edits,
-            keep: self.keep(machine),
-        };
+        let batch = Batch { generation: base.generation, edits, keep: self.keep(machine) };
         Some((Action::Apply(batch), Kind::Batch { has_failures }))
     }
 
     fn keep(&self, machine: &Machine) -> Duration {
         let settings = machine.settings();
-        settings
-            .window()
-            .unwrap_or_default()
-            .max(settings.timeout())
+        settings.window().unwrap_or_default().max(settings.timeout())
             + if self.is_key { KEEP_KEY } else { KEEP }
     }
 
@@ -175,7 +134,8 @@ impl Link {
     /// From when on the fleet's totals can speak to a held trip.
     pub(super) fn verdict_due(&self) -> Option<Time> {
         let held = self.held().filter(|_| self.barred().is_none())?;
-        let ripe = self.base.and_then(|base| base.began).map_or(Time::DAWN, |began| began.plus(RIPE));
+        let ripe =
+            self.base.and_then(|base| base.began).map_or(Time::DAWN, |began| began.plus(RIPE));
         Some(if held.by_rate { held.at.plus(HOLD).max(ripe) } else { held.at })
     }
 

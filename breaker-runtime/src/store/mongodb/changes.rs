@@ -23,18 +23,10 @@ pub(super) async fn watch(
         { "updateDescription.updatedFields.swap": { "$type": "objectId" } },
     ] } };
     let pipeline = [swaps, doc! { "$project": { "id": "$documentKey._id" } }];
-    match collection
-        .watch()
-        .pipeline(pipeline)
-        .max_await_time(QUIET)
-        .await
-    {
+    match collection.watch().pipeline(pipeline).max_await_time(QUIET).await {
         Ok(stream) => Ok(Some(stream.with_type())),
         Err(error)
-            if has_code(
-                &error,
-                &[NOT_A_REPLICA_SET, COMMAND_NOT_SUPPORTED, UNAUTHORIZED],
-            ) =>
+            if has_code(&error, &[NOT_A_REPLICA_SET, COMMAND_NOT_SUPPORTED, UNAUTHORIZED]) =>
         {
             Ok(None)
         }

@@ -20,10 +20,7 @@ pub(super) struct Stored {
 impl Stored {
     pub(super) fn missing(now: DateTime) -> Self {
         let now = Duration::from_millis(now.timestamp_millis().try_into().unwrap_or(0));
-        let entry = Entry {
-            now,
-            ..Entry::default()
-        };
+        let entry = Entry { now, ..Entry::default() };
         Self { entry, stamp: None }
     }
 
@@ -52,10 +49,7 @@ pub(super) fn foreign() -> StoreError {
 
 /// The document that holds `entry` after `action`.
 pub(super) fn replacement(entry: &Entry, expires: Option<Duration>, action: &Action) -> Document {
-    let counts = entry
-        .counts
-        .iter()
-        .map(|(field, count)| (field.clone(), Bson::Int64(*count)));
+    let counts = entry.counts.iter().map(|(field, count)| (field.clone(), Bson::Int64(*count)));
     let mut document = doc! {
         "version": entry.version,
         "generation": entry.generation,
@@ -116,10 +110,7 @@ impl Update {
                 "$$ROOT",
             ] },
         } } };
-        Some(Self {
-            pipeline: vec![stage],
-            creates: expected == 0,
-        })
+        Some(Self { pipeline: vec![stage], creates: expected == 0 })
     }
 }
 
@@ -143,9 +134,7 @@ fn edited(batch: &Batch) -> Document {
 }
 
 fn expiry(keep: Option<Duration>) -> Bson {
-    keep.map_or(NEVER.into(), |keep| {
-        doc! { "$add": ["$$NOW", millis(keep)] }.into()
-    })
+    keep.map_or(NEVER.into(), |keep| doc! { "$add": ["$$NOW", millis(keep)] }.into())
 }
 
 fn millis(duration: Duration) -> i64 {

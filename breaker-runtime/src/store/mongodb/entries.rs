@@ -31,9 +31,7 @@ pub(super) struct Entries(Collection<Document>);
 impl Entries {
     pub(super) async fn open(collection: Collection<Document>) -> Result<Self, Error> {
         let expiry = IndexOptions::builder().expire_after(Duration::ZERO).build();
-        let index = IndexModel::builder()
-            .keys(doc! { "expires": 1 })
-            .options(expiry);
+        let index = IndexModel::builder().keys(doc! { "expires": 1 }).options(expiry);
         match collection.create_index(index.build()).await {
             // With either code, the index is the administrator's business.
             Err(error) if !has_code(&error, &[UNAUTHORIZED, INDEX_OPTIONS_CONFLICT]) => Err(error),
@@ -86,10 +84,7 @@ impl Entries {
             replies.insert(&request.id, reply);
         }
         let contested = self.update(updates).await?;
-        Ok(contested
-            .into_iter()
-            .filter_map(|n| writes.get(n).copied())
-            .collect())
+        Ok(contested.into_iter().filter_map(|n| writes.get(n).copied()).collect())
     }
 
     /// Returns the server's time, and the documents by id.
@@ -143,9 +138,8 @@ impl Entries {
         &self,
         writes: &[&'a Request],
     ) -> Result<HashMap<&'a str, Reply>, StoreError> {
-        let updates = writes
-            .iter()
-            .filter_map(|write| Some((&write.id, Update::new(&write.action)?)));
+        let updates =
+            writes.iter().filter_map(|write| Some((&write.id, Update::new(&write.action)?)));
         stream::iter(updates)
             .map(async |(id, update)| Ok((id.as_str(), self.modify(id, update).await?)))
             .buffer_unordered(LANES)
@@ -154,12 +148,10 @@ impl Entries {
     }
 
     async fn modify(&self, id: &str, update: Update) -> Result<Reply, StoreError> {
-        let command = (self
-            .0
-            .find_one_and_update(doc! { "_id": id }, update.pipeline))
-        .upsert(update.creates)
-        .return_document(ReturnDocument::After)
-        .projection(doc! { "_id": 0, "found": "$$ROOT", "now": "$$NOW" });
+        let command = (self.0.find_one_and_update(doc! { "_id": id }, update.pipeline))
+            .upsert(update.creates)
+            .return_document(ReturnDocument::After)
+            .projection(doc! { "_id": 0, "found": "$$ROOT", "now": "$$NOW" });
         let reply = answer(async {
             match command.await {
                 Err(error) if has_code(&error, &[TYPE_MISMATCH]) => Ok(Err(foreign())),

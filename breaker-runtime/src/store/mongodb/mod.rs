@@ -55,15 +55,10 @@ impl MongoStore {
             HostInfo::DnsRecord(name) => name.clone(),
             _ => return Err(bad("its kind of host is unknown".to_owned())),
         };
-        let database = parsed
-            .default_database
-            .as_deref()
-            .unwrap_or(DEFAULT_DATABASE);
+        let database = parsed.default_database.as_deref().unwrap_or(DEFAULT_DATABASE);
         Ok(Self {
             url: url.into(),
-            place: format!("{hosts}/{database}")
-                .replace(char::is_control, " ")
-                .into(),
+            place: format!("{hosts}/{database}").replace(char::is_control, " ").into(),
             open_timeout: parsed.connect_timeout.unwrap_or_default().max(OPEN_TIMEOUT),
         })
     }
@@ -87,9 +82,7 @@ impl MongoStore {
         options.app_name.get_or_insert_with(|| "breaker".to_owned());
         let database = options.default_database.clone();
         let database = database.as_deref().unwrap_or(DEFAULT_DATABASE);
-        Ok(Client::with_options(options)?
-            .database(database)
-            .collection(COLLECTION))
+        Ok(Client::with_options(options)?.database(database).collection(COLLECTION))
     }
 }
 

@@ -52,8 +52,7 @@ impl Address {
     pub(super) fn open_timeout(&self) -> Duration {
         let each = *self.config.get_connect_timeout().unwrap_or(&IO_TIMEOUT);
         let others = self.config.get_hosts().len() as u32 - 1;
-        each.saturating_mul(others)
-            .saturating_add(each.max(OPEN_TIMEOUT))
+        each.saturating_mul(others).saturating_add(each.max(OPEN_TIMEOUT))
     }
 
     /// The hosts and the database.
@@ -96,9 +95,7 @@ fn url_without_tls(text: &str, tls: &mut Tls) -> Result<String, String> {
 fn pairs_without_tls(mut text: &str, tls: &mut Tls) -> Result<String, String> {
     let mut kept = Vec::new();
     while !text.is_empty() {
-        let pair = text
-            .split_once('=')
-            .filter(|(key, _)| is_key(key.trim_end()));
+        let pair = text.split_once('=').filter(|(key, _)| is_key(key.trim_end()));
         let (key, rest) = pair.ok_or("expected `key=value`; quote a value that has spaces")?;
         let (value, rest) = split_value(rest.trim_start())?;
         if !tls.take(key.trim_end(), &value)? {

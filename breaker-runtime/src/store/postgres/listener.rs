@@ -23,10 +23,7 @@ pub(super) struct Listener {
 impl Listener {
     pub(super) async fn open(address: &Address) -> Result<Self, StoreError> {
         let (client, notifications) = session::open(address).await?;
-        Ok(Self {
-            client,
-            notifications,
-        })
+        Ok(Self { client, notifications })
     }
 
     /// Starts to listen, and says whether that works here.
@@ -46,10 +43,7 @@ impl Listener {
             Ok(())
         };
         match timeout(IO_TIMEOUT, heard).await {
-            Ok(Ok(())) => {
-                self.listen("UNLISTEN breaker_v1_echo; LISTEN breaker_v1")
-                    .await
-            }
+            Ok(Ok(())) => self.listen("UNLISTEN breaker_v1_echo; LISTEN breaker_v1").await,
             Ok(Err(error)) => Err(error),
             // A server that is merely frozen fails this, and is asked again later.
             Err(_) => self.listen("UNLISTEN breaker_v1_echo").await.map(|_| false),
@@ -58,10 +52,8 @@ impl Listener {
 
     /// Returns `false` where the server has no `LISTEN`, as on a standby.
     async fn listen(&self, statement: &str) -> Result<bool, StoreError> {
-        const UNAVAILABLE: [SqlState; 2] = [
-            SqlState::FEATURE_NOT_SUPPORTED,
-            SqlState::READ_ONLY_SQL_TRANSACTION,
-        ];
+        const UNAVAILABLE: [SqlState; 2] =
+            [SqlState::FEATURE_NOT_SUPPORTED, SqlState::READ_ONLY_SQL_TRANSACTION];
         answer(async {
             match self.client.batch_execute(statement).await {
                 Err(error) if error.code().is_some_and(|c| UNAVAILABLE.contains(c)) => Ok(false),
@@ -83,13 +75,9 @@ impl Listener {
 
 impl Subscription for Blocking<Listener> {
     fn next(&mut self) -> Result<Option<String>, StoreError> {
-        self.run(
-            async |listener| match timeout(QUIET, listener.hear(CHANNEL)).await {
-                Ok(id) => id.map(Some),
-                Err(_) => answer(listener.client.check_connection())
-                    .await
-                    .map(|()| None),
-            },
-        )
+        self.run(async |listener| match timeout(QUIET, listener.hear(CHANNEL)).await {
+            Ok(id) => id.map(Some),
+            Err(_) => answer(listener.client.check_connection()).await.map(|()| None),
+        })
     }
 }

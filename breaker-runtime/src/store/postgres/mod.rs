@@ -37,9 +37,7 @@ impl PostgresStore {
     pub fn new(address: &str) -> Result<Self, StoreError> {
         match Address::parse(address) {
             Ok(address) => Ok(Self(Arc::new(address))),
-            Err(problem) => Err(StoreError::new(format!(
-                "bad PostgreSQL address: {problem}"
-            ))),
+            Err(problem) => Err(StoreError::new(format!("bad PostgreSQL address: {problem}"))),
         }
     }
 
@@ -72,8 +70,6 @@ impl Store for PostgresStore {
 
 impl fmt::Debug for PostgresStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("PostgresStore")
-            .field(&self.0.place())
-            .finish()
+        f.debug_tuple("PostgresStore").field(&self.0.place()).finish()
     }
 }

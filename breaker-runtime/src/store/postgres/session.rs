@@ -20,9 +20,7 @@ pub(super) async fn open(address: &Address) -> Result<(Client, Notifications), S
     if let Some(encoding) = connection.parameter("server_encoding")
         && !matches!(encoding, "UTF8" | "SQL_ASCII")
     {
-        return Err(StoreError::new(format!(
-            "the database's encoding is {encoding}, not UTF8"
-        )));
+        return Err(StoreError::new(format!("the database's encoding is {encoding}, not UTF8")));
     }
     let (sender, notifications) = unbounded_channel();
     tokio::spawn(async move {

@@ -63,10 +63,7 @@ impl Table {
         if look.await.and_then(|row| row.try_get(0)).map_err(explain)? {
             let create = [LOCK_CREATION, PostgresStore::CREATE_TABLE].concat();
             client.batch_execute(&create).await.map_err(|error| {
-                StoreError::new(format!(
-                    "cannot create the table breaker_v1: {}",
-                    explain(error)
-                ))
+                StoreError::new(format!("cannot create the table breaker_v1: {}", explain(error)))
             })?;
         }
         let next_sweep = Instant::now();
@@ -75,21 +72,16 @@ impl Table {
 
     /// Sends the whole transaction before it waits for any of it: one round trip.
     async fn exchange(&mut self, requests: &[Request]) -> Result<Vec<Reply>, StoreError> {
-        let reads = requests
-            .iter()
-            .filter(|request| request.action == Action::Read);
+        let reads = requests.iter().filter(|request| request.action == Action::Read);
         let reads: Vec<_> = reads.map(|request| request.id.as_str()).collect();
         let writes: Vec<_> = requests.iter().filter_map(as_write).collect();
-        let has_swap = requests
-            .iter()
-            .any(|request| matches!(request.action, Action::Swap(_)));
+        let has_swap = requests.iter().any(|request| matches!(request.action, Action::Swap(_)));
         let ((), written, read, clock, ()) = answer(try_join5(
             self.client.batch_execute(BEGIN),
             self.rows(WRITE, !writes.is_empty(), &Json(&writes), Type::JSONB),
             self.rows(READ, !reads.is_empty(), &reads, Type::TEXT_ARRAY),
             self.client.query_typed_one("SELECT clock_timestamp()", &[]),
-            self.client
-                .batch_execute(if has_swap { "COMMIT" } else { COMMIT_COUNTS }),
+            self.client.batch_execute(if has_swap { "COMMIT" } else { COMMIT_COUNTS }),
         ))
         .await?;
         if !writes.is_empty() && self.next_sweep <= Instant::now() {
@@ -97,20 +89,12 @@ impl Table {
         }
 
         let now: SystemTime = clock.try_get(0).map_err(explain)?;
-        let now = now
-            .duration_since(SystemTime::UNIX_EPOCH)
-            .map_err(StoreError::new)?;
-        let rows = written
-            .iter()
-            .chain(&read)
-            .map(|row| Ok((row.try_get("id")?, row)));
+        let now = now.duration_since(SystemTime::UNIX_EPOCH).map_err(StoreError::new)?;
+        let rows = written.iter().chain(&read).map(|row| Ok((row.try_get("id")?, row)));
         let rows: HashMap<&str, _> = rows.collect::<Result<_, _>>().map_err(explain)?;
         let reply = |request: &Request| match rows.get(request.id.as_str()) {
             Some(row) => as_entry(row, now).map_err(explain),
-            None => Ok(Entry {
-                now,
-                ..Entry::default()
-            }),
+            None => Ok(Entry { now, ..Entry::default() }),
         };
         Ok(requests.iter().map(reply).collect())
     }
@@ -125,9 +109,7 @@ impl Table {
         if !is_needed {
             return Ok(Vec::new());
         }
-        self.client
-            .query_typed(statement, &[(parameter, kind)])
-            .await
+        self.client.query_typed(statement, &[(parameter, kind)]).await
     }
 
     /// The round has been committed, so a failure here must not turn it into an error.
@@ -151,11 +133,8 @@ impl Table {
         let mut ids: Vec<String> = Vec::new();
         loop {
             let after = ids.last().map_or("", String::as_str);
-            let parameters: [(&(dyn ToSql + Sync), _); 3] = [
-                (&prefix, Type::TEXT),
-                (&after, Type::TEXT),
-                (&PAGE, Type::INT8),
-            ];
+            let parameters: [(&(dyn ToSql + Sync), _); 3] =
+                [(&prefix, Type::TEXT), (&after, Type::TEXT), (&PAGE, Type::INT8)];
             let rows = answer(self.client.query_typed(LIST, &parameters)).await?;
             for row in &rows {
                 ids.push(row.try_get(0).map_err(explain)?);

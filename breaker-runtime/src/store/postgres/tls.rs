@@ -64,9 +64,7 @@ impl Tls {
             trust: self.trust()?,
             algorithms: builder.crypto_provider().signature_verification_algorithms,
         });
-        let builder = builder
-            .dangerous()
-            .with_custom_certificate_verifier(verifier);
+        let builder = builder.dangerous().with_custom_certificate_verifier(verifier);
         let mut config = finish(builder, self.certificate.as_ref().zip(self.key.as_ref()))?;
         // `sslnegotiation=direct` is refused without it.
         config.alpn_protocols = vec![b"postgresql".to_vec()];

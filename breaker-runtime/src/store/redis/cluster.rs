@@ -11,9 +11,7 @@ use crate::store::StoreError;
 pub(super) const SLOTS: usize = 16_384;
 
 pub(super) fn slot(key: &str) -> usize {
-    let tag = key
-        .split_once('{')
-        .and_then(|(_, rest)| rest.split_once('}'));
+    let tag = key.split_once('{').and_then(|(_, rest)| rest.split_once('}'));
     let hashed = match tag {
         Some((tag, _)) if !tag.is_empty() => tag,
         _ => key,
@@ -36,10 +34,7 @@ pub(super) fn shards(link: &mut Link, endpoint: &Endpoint) -> Result<Vec<Shard>,
     let shard = |row| {
         let (first, last, master) = link.decode(leading(row, 3))?;
         let (host, port): (Option<String>, u16) = link.decode(leading(master, 2))?;
-        Ok(Shard {
-            slots: first..=last,
-            master: beside(endpoint, &host.unwrap_or_default(), port),
-        })
+        Ok(Shard { slots: first..=last, master: beside(endpoint, &host.unwrap_or_default(), port) })
     };
     rows.into_iter().map(shard).collect()
 }

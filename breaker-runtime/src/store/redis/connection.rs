@@ -44,10 +44,8 @@ enum Answer {
 
 impl RedisConnection {
     pub fn open(address: &Address, refused: &Refused) -> Result<Self, StoreError> {
-        let mut connection = Self {
-            servers: Servers::open(address)?,
-            refused: Arc::clone(refused),
-        };
+        let mut connection =
+            Self { servers: Servers::open(address)?, refused: Arc::clone(refused) };
         let suspect = refused.lock().take();
         if let Some(id) = suspect {
             connection.run(&[Step::WriteTest(&id)])?;
@@ -86,9 +84,7 @@ impl RedisConnection {
             if attempt.asking {
                 cmd("ASKING").write_packed_command(pipeline);
             }
-            steps[attempt.place]
-                .command(attempt.with_source)
-                .write_packed_command(pipeline);
+            steps[attempt.place].command(attempt.with_source).write_packed_command(pipeline);
         }
         for (server, pipeline) in pipelines.iter().enumerate() {
             if !pipeline.is_empty() {
@@ -159,8 +155,7 @@ impl Connection for RedisConnection {
             let mut cursor = 0;
             loop {
                 let mut scan = cmd("SCAN");
-                scan.arg(cursor)
-                    .arg(("MATCH", &pattern, "COUNT", 1000, "TYPE", "hash"));
+                scan.arg(cursor).arg(("MATCH", &pattern, "COUNT", 1000, "TYPE", "hash"));
                 let (next, keys): (u64, Vec<Vec<u8>>) = link.query(&scan)?;
                 ids.extend(keys.into_iter().flat_map(String::from_utf8));
                 cursor = next;

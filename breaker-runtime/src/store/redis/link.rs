@@ -60,13 +60,8 @@ impl Link {
         };
         let socket = connect(address, endpoint, timeout)
             .map_err(|cause| StoreError::new(format!("{label}cannot connect: {cause}")))?;
-        let mut link = Self {
-            socket,
-            parser: Parser::new(),
-            timeout,
-            heard: Instant::now(),
-            label,
-        };
+        let mut link =
+            Self { socket, parser: Parser::new(), timeout, heard: Instant::now(), label };
         link.set_timeout(timeout)?;
         link.log_in(login)?;
         Ok(link)
@@ -131,10 +126,7 @@ impl Link {
 
     /// The next message, or `None` after the timeout. The parser keeps one that is half read.
     pub fn listen(&mut self) -> Result<Option<Value>, StoreError> {
-        let mut reader = Reader {
-            socket: &mut *self.socket,
-            failure: None,
-        };
+        let mut reader = Reader { socket: &mut *self.socket, failure: None };
         match (self.parser.parse_value(&mut reader), reader.failure) {
             (Ok(value), _) => {
                 self.heard = Instant::now();

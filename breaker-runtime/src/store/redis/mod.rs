@@ -93,10 +93,7 @@ impl RedisStore {
 
     fn parse(address: &str, origin: &str) -> Result<Self, StoreError> {
         match address.parse() {
-            Ok(address) => Ok(Self {
-                address,
-                refused: Refused::default(),
-            }),
+            Ok(address) => Ok(Self { address, refused: Refused::default() }),
             Err(flaw) => Err(StoreError::new(format!("{origin} is not valid: {flaw}"))),
         }
     }
@@ -108,10 +105,7 @@ impl Store for RedisStore {
     }
 
     fn connect(&self) -> Result<Box<dyn Connection>, StoreError> {
-        Ok(Box::new(RedisConnection::open(
-            &self.address,
-            &self.refused,
-        )?))
+        Ok(Box::new(RedisConnection::open(&self.address, &self.refused)?))
     }
 
     fn subscribe(&self) -> Result<Option<Box<dyn Subscription>>, StoreError> {

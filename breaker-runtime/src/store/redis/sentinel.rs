@@ -57,10 +57,9 @@ impl MasterWatch {
         });
         self.checked = Instant::now();
         match named {
-            Ok(named) if named != self.master => Err(StoreError::new(format!(
-                "the master moved from {} to {named}",
-                self.master
-            ))),
+            Ok(named) if named != self.master => {
+                Err(StoreError::new(format!("the master moved from {} to {named}", self.master)))
+            }
             _ => Ok(()),
         }
     }

@@ -29,12 +29,8 @@ impl Servers {
     /// with the keys in each round.
     pub fn open(address: &Address) -> Result<Self, StoreError> {
         let (endpoint, mut link, watch) = first_link(address)?;
-        let mut servers = Self {
-            address: address.clone(),
-            links: Vec::new(),
-            owners: Vec::new(),
-            watch,
-        };
+        let mut servers =
+            Self { address: address.clone(), links: Vec::new(), owners: Vec::new(), watch };
         if !matches!(address.deployment, Deployment::Cluster(_)) {
             servers.links.push((endpoint, link));
             return Ok(servers);
@@ -43,9 +39,7 @@ impl Servers {
         for shard in cluster::shards(&mut link, &endpoint)? {
             let owner = servers.reach(shard.master)?;
             let slots = servers.owners.get_mut(shard.slots);
-            slots
-                .ok_or_else(|| link.error("unexpected slots"))?
-                .fill(owner);
+            slots.ok_or_else(|| link.error("unexpected slots"))?.fill(owner);
         }
         Ok(servers)
     }

@@ -29,11 +29,7 @@ impl RedisSubscription {
         link.query::<()>(cmd("SUBSCRIBE").arg(CHANNEL))
             .map_err(|cause| StoreError::new(format!("cannot subscribe to {CHANNEL}: {cause}")))?;
         link.set_timeout(WAIT)?;
-        Ok(Self {
-            link,
-            watch,
-            pinged: None,
-        })
+        Ok(Self { link, watch, pinged: None })
     }
 
     fn notice_silence(&mut self) -> Result<(), StoreError> {

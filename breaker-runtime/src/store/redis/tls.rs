@@ -24,10 +24,7 @@ pub(super) fn session(files: &TlsFiles, host: &str) -> io::Result<ClientConnecti
         Some(path) => private_roots(path)?,
         None => system_roots("?ca=")?,
     };
-    let config = finish(
-        builder()?.with_root_certificates(roots),
-        files.client.clone(),
-    )?;
+    let config = finish(builder()?.with_root_certificates(roots), files.client.clone())?;
     let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
     ClientConnection::new(Arc::new(config), name).map_err(io::Error::other)
 }

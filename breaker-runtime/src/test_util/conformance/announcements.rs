@@ -21,10 +21,7 @@ impl Listener {
     fn start(trial: &Trial) -> Verdict<Option<Self>> {
         let subscription = trial.store.subscribe();
         let subscription = subscription.map_err(|error| format!("`subscribe` failed: {error}"))?;
-        Ok(subscription.map(|subscription| Self {
-            subscription,
-            prefix: trial.prefix.clone(),
-        }))
+        Ok(subscription.map(|subscription| Self { subscription, prefix: trial.prefix.clone() }))
     }
 
     fn next(&mut self) -> Verdict<Option<String>> {
@@ -37,10 +34,8 @@ impl Listener {
 
     fn expect(&mut self, names: &[String]) -> Verdict {
         let deadline = Instant::now() + Duration::from_secs(5);
-        let mut unheard: BTreeSet<_> = names
-            .iter()
-            .map(|name| self.prefix.clone() + name)
-            .collect();
+        let mut unheard: BTreeSet<_> =
+            names.iter().map(|name| self.prefix.clone() + name).collect();
         while let Some(id) = unheard.first() {
             ensure!(Instant::now() < deadline, "{id:?} was not announced");
             if let Some(id) = self.next()? {
@@ -56,10 +51,7 @@ fn swaps(trial: &mut Trial) -> Verdict {
         return Ok(());
     };
     let mut listeners = [first, second];
-    let awkward = [
-        "a 'b' \"c\" \\ $d 支付".to_owned(),
-        "x".repeat(1500 - trial.prefix.len()),
-    ];
+    let awkward = ["a 'b' \"c\" \\ $d 支付".to_owned(), "x".repeat(1500 - trial.prefix.len())];
     let many: Vec<_> = (0..ROUND).map(|n| n.to_string()).collect();
     for names in [&awkward[..], &many] {
         // A new entry, a new version alone, and a new generation.

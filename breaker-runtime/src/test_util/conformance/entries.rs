@@ -32,10 +32,7 @@ fn reads(trial: &mut Trial) -> Verdict {
 }
 
 fn edits(trial: &mut Trial) -> Verdict {
-    let first = apply(
-        0,
-        &[("a", Add(2)), ("b", Set(7)), ("c", Delete), ("d", Add(1))],
-    );
+    let first = apply(0, &[("a", Add(2)), ("b", Set(7)), ("c", Delete), ("d", Add(1))]);
     trial.expect("a", first, &entry(0, 0, &[("a", 2), ("b", 7), ("d", 1)]))?;
     let second = apply(0, &[("a", Add(3)), ("b", Set(4)), ("c", Add(-1))]);
     let expected = entry(0, 0, &[("a", 5), ("b", 4), ("c", -1), ("d", 1)]);
@@ -89,11 +86,7 @@ fn numbers(trial: &mut Trial) -> Verdict {
     trial.expect("a", swap(0, version, generation), &created)?;
     trial.expect("a", swap(version - 1, 1, 1), &created)?;
     trial.expect("a", count(generation - 1), &created)?;
-    let start = [
-        ("a", Set(most - 2)),
-        ("b", Add(2 - most)),
-        ("c", Set(i32::MAX.into())),
-    ];
+    let start = [("a", Set(most - 2)), ("b", Add(2 - most)), ("c", Set(i32::MAX.into()))];
     trial.send("a", apply(generation, &start))?;
     let step = apply(generation, &[("a", Add(1)), ("b", Add(-1)), ("c", Add(1))]);
     let counts = [("a", most - 1), ("b", 1 - most), ("c", 1 << 31)];
@@ -102,14 +95,7 @@ fn numbers(trial: &mut Trial) -> Verdict {
 
 fn text(trial: &mut Trial) -> Verdict {
     let printable: String = (' '..='~').collect();
-    let records = [
-        &printable,
-        "$version",
-        " padded ",
-        "007",
-        "null",
-        "{\"a\":1}",
-    ];
+    let records = [&printable, "$version", " padded ", "007", "null", "{\"a\":1}"];
     // Names that a store may well use for its own data.
     let own = "version generation record counts expires now id _id v g r _ 0 00 1e3 __proto__";
     let mut fields: Vec<_> = own.split(' ').map(String::from).collect();
@@ -118,10 +104,7 @@ fn text(trial: &mut Trial) -> Verdict {
     let counts: Vec<_> = fields.iter().map(|field| (&**field, 3)).collect();
     trial.expect("a", apply(0, &edits), &entry(0, 0, &counts))?;
     for (version, record) in (1..).zip(records.map(String::from)) {
-        let expected = Entry {
-            record: record.clone(),
-            ..entry(version, 0, &counts)
-        };
+        let expected = Entry { record: record.clone(), ..entry(version, 0, &counts) };
         let base = change(version - 1, version, 0);
         trial.expect("a", Action::Swap(Swap { record, ..base }), &expected)?;
     }
@@ -134,28 +117,11 @@ fn ids(trial: &mut Trial) -> Verdict {
     let length = 1499 - trial.prefix.len();
     let long: String = (0..length).map(|_| random.alphanumeric()).collect();
     let (long_a, long_b) = (long.clone() + "a", long + "b");
-    let mut names = vec![
-        "a",
-        "A",
-        "a ",
-        "a b",
-        "'; DROP TABLE t; --",
-        &long_a,
-        &long_b,
-    ];
+    let mut names = vec!["a", "A", "a ", "a b", "'; DROP TABLE t; --", &long_a, &long_b];
     names.extend(
         r#"ab a% a_ a* a? a. a.b a[b] a\ a\b a\E a( a|b a+ a^ a$ $a {a} {} "a" a,b"#.split(' '),
     );
-    names.extend([
-        "a:b#c",
-        "\u{e9}",
-        "e\u{301}",
-        "e",
-        "支付",
-        "🔌",
-        "🔥",
-        "a\u{10ffff}b",
-    ]);
+    names.extend(["a:b#c", "\u{e9}", "e\u{301}", "e", "支付", "🔌", "🔥", "a\u{10ffff}b"]);
     let writes = names.iter().zip(1..).map(|(name, n)| (name, swap(0, n, n)));
     trial.round(writes)?;
     for (name, n) in names.iter().zip(1..) {

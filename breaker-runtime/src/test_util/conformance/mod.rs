@@ -40,12 +40,7 @@ use trial::{Trial, Verdict};
 
 type Rule = (&'static str, fn(&mut Trial) -> Verdict);
 
-const RULES: [&[Rule]; 4] = [
-    entries::RULES,
-    time::RULES,
-    races::RULES,
-    announcements::RULES,
-];
+const RULES: [&[Rule]; 4] = [entries::RULES, time::RULES, races::RULES, announcements::RULES];
 
 /// How long one rule may take before the store is said to hang.
 const HANG: Duration = Duration::from_secs(60);

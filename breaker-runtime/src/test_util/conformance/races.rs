@@ -36,9 +36,7 @@ fn race<T: Send>(
             }));
         }
         let results = threads.into_iter().map(|thread| thread.join());
-        results
-            .map(|result| result.unwrap_or_else(|panic| resume_unwind(panic)))
-            .collect()
+        results.map(|result| result.unwrap_or_else(|panic| resume_unwind(panic))).collect()
     })
 }
 
@@ -76,21 +74,10 @@ fn swaps(trial: &mut Trial) -> Verdict {
             let offers = replies.iter().zip(first..);
             let winners = offers.filter(|(reply, offer)| reply.version == *offer);
             let winners: Vec<Token> = winners.map(|(_, offer)| offer).collect();
-            ensure!(
-                winners.len() == 1,
-                "{} swaps from version {current} won",
-                winners.len()
-            );
+            ensure!(winners.len() == 1, "{} swaps from version {current} won", winners.len());
             current = winners[0];
-            for reply in replies
-                .into_iter()
-                .chain([trial.send(&name, Action::Read)?])
-            {
-                same(
-                    "the entry after a race",
-                    reply,
-                    &entry(current, current, &[]),
-                )?;
+            for reply in replies.into_iter().chain([trial.send(&name, Action::Read)?]) {
+                same("the entry after a race", reply, &entry(current, current, &[]))?;
             }
         }
     }
@@ -107,15 +94,9 @@ fn generations(trial: &mut Trial) -> Verdict {
             };
             let reply = racer.send("a", action)?;
             let is_swapped = number != 0 || reply.version == seen + 1;
-            ensure!(
-                is_swapped,
-                "batches made a swap from {seen} lose: {reply:?}"
-            );
+            ensure!(is_swapped, "batches made a swap from {seen} lose: {reply:?}");
             seen = reply.generation;
-            let is_own = reply
-                .counts
-                .iter()
-                .all(|(field, _)| *field == format!("g{seen}"));
+            let is_own = reply.counts.iter().all(|(field, _)| *field == format!("g{seen}"));
             ensure!(is_own, "generation {seen} holds {:?}", reply.counts);
         }
         Ok(())

@@ -23,12 +23,7 @@ struct Flawed {
 
 fn flawed(flaw: Flaw) -> Flawed {
     let sound = MemoryStore::new();
-    Flawed {
-        announcer: sound.clone(),
-        sound,
-        flaw,
-        listing: |ids| ids,
-    }
+    Flawed { announcer: sound.clone(), sound, flaw, listing: |ids| ids }
 }
 
 fn sound() -> Flawed {
@@ -56,9 +51,7 @@ impl Connection for Flawed {
             let replies = sound.exchange(std::slice::from_ref(request));
             replies.unwrap().remove(0).unwrap()
         };
-        let replies = requests
-            .iter()
-            .map(|request| Ok((self.flaw)(&mut send, request.clone())));
+        let replies = requests.iter().map(|request| Ok((self.flaw)(&mut send, request.clone())));
         Ok(replies.collect())
     }
 
@@ -68,10 +61,7 @@ impl Connection for Flawed {
 }
 
 fn read(request: &Request) -> Request {
-    Request {
-        id: request.id.clone(),
-        action: Action::Read,
-    }
+    Request { id: request.id.clone(), action: Action::Read }
 }
 
 /// Stands for a round trip, in which other connections get their turn.
@@ -202,10 +192,7 @@ fn a_wrong_clock_is_caught() {
     assert_breaks("Unix epoch", hour);
     let seconds = replies_with!(entry => entry.now = Duration::from_secs(entry.now.as_secs()));
     assert_breaks("to the millisecond", seconds);
-    assert_breaks(
-        "to the millisecond",
-        replies_with!(entry => entry.now /= 1000),
-    );
+    assert_breaks("to the millisecond", replies_with!(entry => entry.now /= 1000));
 }
 
 #[test]
@@ -220,14 +207,8 @@ fn mangled_values_are_caught() {
 
 #[test]
 fn wrong_expiry_is_caught() {
-    assert_breaks(
-        "expires",
-        sends_with!(Action::Swap(swap) => swap.keep = None),
-    );
-    assert_breaks(
-        "expires",
-        sends_with!(Action::Apply(batch) => batch.keep /= 10),
-    );
+    assert_breaks("expires", sends_with!(Action::Swap(swap) => swap.keep = None));
+    assert_breaks("expires", sends_with!(Action::Apply(batch) => batch.keep /= 10));
     let never_for_ever = sends_with!(Action::Swap(swap) => swap.keep.get_or_insert_default());
     assert_breaks("expires", never_for_ever);
 }
@@ -250,19 +231,10 @@ fn a_listing_that_stops_at_its_first_page_is_caught() {
 #[test]
 fn a_subscription_that_hears_nothing_is_caught() {
     let announcer = MemoryStore::new();
-    assert_breaks(
-        "every swap",
-        Flawed {
-            announcer,
-            ..sound()
-        },
-    );
+    assert_breaks("every swap", Flawed { announcer, ..sound() });
 }
 
 #[test]
 fn a_panic_is_a_breach() {
-    assert_breaks(
-        "creates nothing",
-        flawed(|_, _| panic!("a bug in the store")),
-    );
+    assert_breaks("creates nothing", flawed(|_, _| panic!("a bug in the store")));
 }

@@ -25,13 +25,7 @@ fn epoch(trial: &mut Trial) -> Verdict {
 fn pace(trial: &mut Trial) -> Verdict {
     const ROUNDING: Duration = Duration::from_millis(3);
     let mut peer = trial.peer()?;
-    let actions = [
-        Action::Read,
-        count(9),
-        swap(9, 1, 1),
-        count(0),
-        swap(0, 1, 1),
-    ];
+    let actions = [Action::Read, count(9), swap(9, 1, 1), count(0), swap(0, 1, 1)];
     let mut samples = Vec::new();
     // The first pass starts on a missing entry, and the second on one that exists.
     for (n, action) in actions.iter().chain(&actions).enumerate() {
@@ -83,11 +77,7 @@ fn expires_after(trial: &mut Trial, keep: Duration) -> Verdict<bool> {
         ("swapped", brief(), Action::Read),
         ("refused batch", brief(), count(2)),
         ("refused swap", brief(), swap(2, 3, 3)),
-        (
-            "cut short by a batch",
-            swap_for(0, None),
-            count_for(1, keep),
-        ),
+        ("cut short by a batch", swap_for(0, None), count_for(1, keep)),
         ("cut short by a swap", count(0), brief()),
         ("counts and record", swap(0, 1, 1), count_for(1, keep)),
     ];
@@ -120,16 +110,8 @@ fn expires_after(trial: &mut Trial, keep: Duration) -> Verdict<bool> {
             "{name:?} is gone at once"
         );
         same(&what, halfway[n].clone(), &written[n])?;
-        let expected = if n < doomed.len() {
-            &missing()
-        } else {
-            &written[n]
-        };
-        same(
-            &format!("after {keep:?}, the entry {name:?}"),
-            afterwards[n].clone(),
-            expected,
-        )?;
+        let expected = if n < doomed.len() { &missing() } else { &written[n] };
+        same(&format!("after {keep:?}, the entry {name:?}"), afterwards[n].clone(), expected)?;
     }
     trial.expect_listed("", &spared.map(|(name, ..)| name))?;
     trial.expect("swapped", count(1), &missing())?;

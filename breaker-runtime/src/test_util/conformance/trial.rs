@@ -37,11 +37,7 @@ impl Trial {
     fn open(store: Arc<dyn Store>, prefix: String) -> Verdict<Self> {
         let connection = store.connect();
         let connection = connection.map_err(|error| format!("`connect` failed: {error}"))?;
-        Ok(Self {
-            store,
-            prefix,
-            connection,
-        })
+        Ok(Self { store, prefix, connection })
     }
 
     /// Sends one round. The replies' counts are sorted.
@@ -88,16 +84,10 @@ impl Trial {
             BTreeSet::from_iter(listed.map_err(|error| format!("`list` failed: {error}"))?);
         let expected: BTreeSet<_> = expected.iter().map(id).collect();
         if let Some(id) = expected.difference(&listed).next() {
-            return Err(format!(
-                "{id:?} is not listed under {:?}",
-                self.prefix.clone() + start
-            ));
+            return Err(format!("{id:?} is not listed under {:?}", self.prefix.clone() + start));
         }
         if let Some(id) = listed.difference(&expected).next() {
-            return Err(format!(
-                "{id:?} is listed under {:?}",
-                self.prefix.clone() + start
-            ));
+            return Err(format!("{id:?} is listed under {:?}", self.prefix.clone() + start));
         }
         Ok(())
     }
@@ -112,11 +102,7 @@ pub(super) fn same(what: &str, mut found: Entry, expected: &Entry) -> Verdict {
 
 pub(super) fn batch(generation: Token, edits: &[(&str, Edit)]) -> Batch {
     let edits = edits.iter().map(|&(field, edit)| (field.to_owned(), edit));
-    Batch {
-        generation,
-        edits: edits.collect(),
-        keep: LONG,
-    }
+    Batch { generation, edits: edits.collect(), keep: LONG }
 }
 
 pub(super) fn apply(generation: Token, edits: &[(&str, Edit)]) -> Action {
@@ -130,13 +116,7 @@ pub(super) fn count(generation: Token) -> Action {
 
 /// A swap whose record is the one that [`entry`] expects of `version`.
 pub(super) fn change(expected: Token, version: Token, generation: Token) -> Swap {
-    Swap {
-        expected,
-        version,
-        generation,
-        record: record(version),
-        keep: Some(LONG),
-    }
+    Swap { expected, version, generation, record: record(version), keep: Some(LONG) }
 }
 
 pub(super) fn swap(expected: Token, version: Token, generation: Token) -> Action {
@@ -146,13 +126,7 @@ pub(super) fn swap(expected: Token, version: Token, generation: Token) -> Action
 pub(super) fn entry(version: Token, generation: Token, counts: &[(&str, i64)]) -> Entry {
     let mut counts: Vec<_> = counts.iter().map(|&(f, n)| (f.to_owned(), n)).collect();
     counts.sort();
-    Entry {
-        now: Duration::ZERO,
-        version,
-        generation,
-        record: record(version),
-        counts,
-    }
+    Entry { now: Duration::ZERO, version, generation, record: record(version), counts }
 }
 
 pub(super) fn missing() -> Entry {

@@ -24,10 +24,7 @@ fn the_methods_of_one_client_share_settings_read_at_start_up() {
             let builder = Breaker::builder("client")
                 .threshold(threshold.parse().unwrap())
                 .timeout(Duration::from_secs(seconds.parse().unwrap()));
-            Self {
-                breaker: builder.clock(clock.clone()).build().unwrap(),
-                writes: 0,
-            }
+            Self { breaker: builder.clock(clock.clone()).build().unwrap(), writes: 0 }
         }
         #[circuit_breaker(breaker = self.breaker)]
         async fn read(&self, up: bool) -> Result<u32, Error> {

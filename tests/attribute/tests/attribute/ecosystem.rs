@@ -12,10 +12,7 @@ use crate::support::{Error, assert_guarded, dependency, remote, send};
 
 #[track_caller]
 fn assert_in_span(name: &str) {
-    assert_eq!(
-        Span::current().metadata().map(|span| span.name()),
-        Some(name)
-    );
+    assert_eq!(Span::current().metadata().map(|span| span.name()), Some(name));
 }
 
 #[test]

@@ -97,9 +97,7 @@ fn an_async_fallback_may_borrow_self_and_stays_send() {
             remote(id.is_empty()).await
         }
     }
-    let client = Client {
-        replica_is_up: true,
-    };
+    let client = Client { replica_is_up: true };
     assert_down(send(client.closure("id")));
     assert_eq!(send(client.closure("id")).unwrap(), 7);
     assert_down(send(client.block("id")));

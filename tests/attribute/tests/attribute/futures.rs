@@ -36,11 +36,7 @@ fn a_result_that_is_not_send_leaves_the_future_send() {
         Err("down".into())
     }
     assert_eq!(send(get()).unwrap_err().to_string(), "down");
-    assert!(
-        send(get())
-            .unwrap_err()
-            .is::<breaker_runtime::CircuitBreakerError>()
-    );
+    assert!(send(get()).unwrap_err().is::<breaker_runtime::CircuitBreakerError>());
 }
 
 #[tokio::test]
@@ -61,23 +57,15 @@ async fn a_future_with_borrows_and_every_per_call_option_can_be_spawned() {
             Ok(host)
         }
     }
-    let task = tokio::spawn(async {
-        Client(String::new())
-            .get(&String::from("eu"))
-            .await
-            .unwrap()
-            .len()
-    });
+    let task =
+        tokio::spawn(async { Client(String::new()).get(&String::from("eu")).await.unwrap().len() });
     assert_eq!(task.await.unwrap(), 2);
 }
 
 #[track_caller]
 fn assert_grows_at_most<A, B>(plain: A, guarded: B, allowance: usize) {
     let (plain, guarded) = (size_of_val(&plain), size_of_val(&guarded));
-    assert!(
-        guarded <= plain + allowance,
-        "{plain} bytes became {guarded}"
-    );
+    assert!(guarded <= plain + allowance, "{plain} bytes became {guarded}");
 }
 
 #[test]
@@ -133,9 +121,5 @@ fn call_timeout_adds_only_its_timer() {
     async fn guarded(up: bool) -> Result<u32, Error> {
         large(up).await
     }
-    assert_grows_at_most(
-        large(true),
-        guarded(true),
-        ALLOWANCE + size_of::<tokio::time::Sleep>(),
-    );
+    assert_grows_at_most(large(true), guarded(true), ALLOWANCE + size_of::<tokio::time::Sleep>());
 }

@@ -34,14 +34,7 @@ fn a_key_is_borrowed_so_the_body_may_still_move_it() {
         drop(request);
         remote(up).await
     }
-    assert_keys_are_apart(|key, up| {
-        send(get(
-            Request {
-                host: key.to_string(),
-            },
-            up,
-        ))
-    });
+    assert_keys_are_apart(|key, up| send(get(Request { host: key.to_string() }, up)));
 }
 
 #[test]
@@ -92,9 +85,5 @@ fn past_max_keys_a_closed_key_is_forgotten_and_an_open_one_kept() {
     }
     rejection(get(open, true));
     assert_down(get(closed, false));
-    assert_eq!(
-        get(closed, true).unwrap(),
-        7,
-        "its first failure went with it"
-    );
+    assert_eq!(get(closed, true).unwrap(), 7, "its first failure went with it");
 }

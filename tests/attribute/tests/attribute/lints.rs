@@ -1,19 +1,8 @@
 //! Generated code raises no lint and hides none. Clippy's lints are checked when it runs.
 //!
 //! `forbid` would also refuse a generated `#[allow]`.
-#![forbid(
-    unsafe_code,
-    unused_braces,
-    unused_parens,
-    unused_qualifications,
-    unused_results
-)]
-#![forbid(
-    non_snake_case,
-    unreachable_patterns,
-    let_underscore_drop,
-    trivial_casts
-)]
+#![forbid(unsafe_code, unused_braces, unused_parens, unused_qualifications, unused_results)]
+#![forbid(non_snake_case, unreachable_patterns, let_underscore_drop, trivial_casts)]
 #![deny(warnings, clippy::pedantic)]
 
 use breaker_runtime::circuit_breaker;
@@ -78,15 +67,9 @@ mod silent {
     #[test]
     fn functions_under_the_strictest_lints_work() {
         let breaker = Breaker::builder("lints").build().unwrap();
-        let client = Client {
-            breaker,
-            limit: std::time::Duration::from_secs(59),
-        };
+        let client = Client { breaker, limit: std::time::Duration::from_secs(59) };
         assert_guarded(|up| client.keyed(up));
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_time()
-            .build()
-            .unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         assert_eq!(runtime.block_on(client.timed(true)).unwrap(), 7);
         assert_guarded(one_line);
         assert_guarded(|up| send(one_line_async(up)));
@@ -102,13 +85,7 @@ fn the_users_own_warnings_are_kept() {
     #[deprecated]
     const fn old() {}
 
-    #[expect(
-        unused_variables,
-        unused_mut,
-        unused_must_use,
-        deprecated,
-        unreachable_code
-    )]
+    #[expect(unused_variables, unused_mut, unused_must_use, deprecated, unreachable_code)]
     #[circuit_breaker]
     fn now(mut up: bool, unused: u8) -> Result<u32, Error> {
         dependency(up);
@@ -117,13 +94,7 @@ fn the_users_own_warnings_are_kept() {
         old();
     }
 
-    #[expect(
-        unused_variables,
-        unused_mut,
-        unused_must_use,
-        deprecated,
-        clippy::bool_comparison
-    )]
+    #[expect(unused_variables, unused_mut, unused_must_use, deprecated, clippy::bool_comparison)]
     #[circuit_breaker]
     async fn later(mut up: bool, unused: u8) -> Result<u32, Error> {
         dependency(up);

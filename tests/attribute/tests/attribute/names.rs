@@ -50,14 +50,8 @@ fn name_of(call: impl Fn() -> Result<u32, Error>) -> String {
 #[test]
 fn the_default_name_is_the_path_with_the_type_of_a_method() {
     assert_eq!(name_of(free), "attribute::names::free");
-    assert_eq!(
-        name_of(|| send(Client.get())),
-        "attribute::names::Client::get"
-    );
-    assert_eq!(
-        name_of(|| send(Other.get())),
-        "attribute::names::Other::get"
-    );
+    assert_eq!(name_of(|| send(Client.get())), "attribute::names::Client::get");
+    assert_eq!(name_of(|| send(Other.get())), "attribute::names::Other::get");
     assert_eq!(
         name_of(|| send(Client.fetch())),
         "<attribute::names::Client as attribute::names::Source>::fetch"
@@ -122,10 +116,7 @@ fn functions_of_one_name_that_call_each_other_can_close_the_breaker() {
     assert_down(inner(false));
     sandbox.advance(std::time::Duration::from_secs(1));
     assert_eq!(send(outer()).unwrap(), 7);
-    assert_eq!(
-        breaker_runtime::get("nested").unwrap().state(),
-        State::Closed
-    );
+    assert_eq!(breaker_runtime::get("nested").unwrap().state(), State::Closed);
 }
 
 /// A debug build panics and names both lines; a release build goes by the first.
@@ -134,10 +125,7 @@ fn assert_conflict(second: fn() -> Result<u32, Error>, lines: [u32; 2]) {
     if cfg!(debug_assertions) {
         let message: Box<String> = catch_unwind(second).unwrap_err().downcast().unwrap();
         for line in lines {
-            assert!(
-                message.contains(&format!("{}:{line}", file!())),
-                "{message}"
-            );
+            assert!(message.contains(&format!("{}:{line}", file!())), "{message}");
         }
     } else {
         assert_down(second());
@@ -157,12 +145,7 @@ fn conflicting_settings_are_reported_with_both_places() {
         dependency(false)
     }
     assert_conflict(second, [FIRST, FIRST + 4]);
-    assert!(
-        breaker_runtime::check()
-            .unwrap_err()
-            .to_string()
-            .contains("conflict")
-    );
+    assert!(breaker_runtime::check().unwrap_err().to_string().contains("conflict"));
 }
 
 #[test]

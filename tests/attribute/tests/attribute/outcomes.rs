@@ -65,14 +65,7 @@ fn failure_if_may_read_a_shared_receiver() {
             Err(HttpError::Status(status.max(self.worst_harmless)))
         }
     }
-    assert_ignores_client_errors(|status| {
-        send(
-            Client {
-                worst_harmless: 404,
-            }
-            .get(status),
-        )
-    });
+    assert_ignores_client_errors(|status| send(Client { worst_harmless: 404 }.get(status)));
 }
 
 #[test]
@@ -94,12 +87,7 @@ fn classify_may_count_an_ok_as_a_failure_and_an_err_as_a_success() {
     }
     for get in [now, |status| send(later(status))] {
         for status in [Some(503), None, Some(503), Some(404), Some(503)] {
-            assert_eq!(
-                get(status)
-                    .map_err(|error| assert_down::<()>(Err(error)))
-                    .ok(),
-                status
-            );
+            assert_eq!(get(status).map_err(|error| assert_down::<()>(Err(error))).ok(), status);
         }
         rejection(get(Some(200)));
     }
@@ -173,9 +161,7 @@ async fn call_timeout_may_be_a_constant_or_known_only_at_run_time() {
         }
     }
     let start = tokio::time::Instant::now();
-    let mut client = Client {
-        limit: Duration::from_secs(5),
-    };
+    let mut client = Client { limit: Duration::from_secs(5) };
     assert!(rejection(client.configured().await).is_timeout());
     assert_eq!(start.elapsed().as_secs(), 5);
     assert!(
@@ -237,10 +223,6 @@ fn bail_and_the_question_mark_leave_an_async_body_as_failures() {
         Ok(text.parse()?)
     }
     assert_eq!(send(parse("")).unwrap_err().to_string(), "empty");
-    assert!(
-        send(parse("x"))
-            .unwrap_err()
-            .is::<std::num::ParseIntError>()
-    );
+    assert!(send(parse("x")).unwrap_err().is::<std::num::ParseIntError>());
     assert!(send(parse("1")).unwrap_err().is::<CircuitBreakerError>());
 }

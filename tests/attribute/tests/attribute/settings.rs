@@ -145,10 +145,7 @@ fn max_timeout_lets_the_break_grow() {
     for full in [1, 2, 3, 3].map(|minutes| minutes * MINUTE) {
         assert_down(get());
         let length = rejection(get()).retry_after().unwrap();
-        assert!(
-            (full * 9 / 10..=full).contains(&length),
-            "{length:?} for {full:?}"
-        );
+        assert!((full * 9 / 10..=full).contains(&length), "{length:?} for {full:?}");
         sandbox.advance(length);
     }
 }

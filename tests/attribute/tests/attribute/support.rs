@@ -28,11 +28,7 @@ pub async fn remote(up: bool) -> Result<u32, Error> {
     let mut first = true;
     std::future::poll_fn(move |context| {
         context.waker().wake_by_ref();
-        if std::mem::take(&mut first) {
-            Poll::Pending
-        } else {
-            Poll::Ready(())
-        }
+        if std::mem::take(&mut first) { Poll::Pending } else { Poll::Ready(()) }
     })
     .await;
     dependency(up)
@@ -41,10 +37,7 @@ pub async fn remote(up: bool) -> Result<u32, Error> {
 pub fn block_on<F: Future>(future: F) -> F::Output {
     let mut future = pin!(future);
     loop {
-        if let Poll::Ready(output) = future
-            .as_mut()
-            .poll(&mut Context::from_waker(Waker::noop()))
-        {
+        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             return output;
         }
     }
@@ -65,10 +58,7 @@ pub fn rejection<T: Debug>(result: Result<T, Error>) -> CircuitBreakerError {
 
 #[track_caller]
 pub fn assert_down<T: Debug>(result: Result<T, Error>) {
-    assert!(
-        matches!(result, Err(Error::Down)),
-        "expected the function's own error: {result:?}"
-    );
+    assert!(matches!(result, Err(Error::Down)), "expected the function's own error: {result:?}");
 }
 
 /// Takes a function with the default settings through a success, five failures and a rejection.

@@ -8,15 +8,9 @@ fn postgres_addresses_are_read_in_every_form() {
         ("db", "db:5432"),
         (" app:s3cret@db:6432/shop\n", "db:6432/shop"),
         ("POSTGRESQL://app:s3cret%40@a,b:1/shop", "a:5432,b:1/shop"),
-        (
-            "postgres://[::1]/shop?sslmode=Verify-Full&password=s3cret",
-            "[::1]:5432/shop",
-        ),
+        ("postgres://[::1]/shop?sslmode=Verify-Full&password=s3cret", "[::1]:5432/shop"),
         ("postgres:///shop?host=/run/db", "/run/db:5432/shop"),
-        (
-            "host=db password='s3cret \\' x' sslmode = verify-ca dbname=shop",
-            "db:5432/shop",
-        ),
+        ("host=db password='s3cret \\' x' sslmode = verify-ca dbname=shop", "db:5432/shop"),
         ("hostaddr=10.0.0.7 port=1", "10.0.0.7:1"),
     ] {
         let store = PostgresStore::new(address).unwrap();
@@ -30,14 +24,8 @@ fn mongodb_addresses_are_read_in_every_form() {
     for (address, place) in [
         ("db", "db:27017/breaker"),
         (" app:s3cret@db:1/shop\n", "db:1/shop"),
-        (
-            "MongoDB://app:s3cret%40@a,b:1/?replicaSet=set",
-            "a:27017,b:1/breaker",
-        ),
-        (
-            "mongodb+srv://app:s3cret@db.example.com/shop",
-            "db.example.com/shop",
-        ),
+        ("MongoDB://app:s3cret%40@a,b:1/?replicaSet=set", "a:27017,b:1/breaker"),
+        ("mongodb+srv://app:s3cret@db.example.com/shop", "db.example.com/shop"),
     ] {
         let store = MongoStore::new(address).unwrap();
         assert_eq!(store.describe(), format!("mongodb at {place}"));

@@ -65,10 +65,7 @@ fn waits_end(mut server: impl Server) {
     assert_fails(writer.exchange(&[add(ID, KEEP)]), "no answer");
     assert_fails(lister.list(ID), "no answer");
     if let Some(subscription) = &mut subscription {
-        assert_fails(
-            wait_for("an error", || subscription.next().transpose()),
-            "no answer",
-        );
+        assert_fails(wait_for("an error", || subscription.next().transpose()), "no answer");
     }
     drop((writer, lister, subscription));
     assert!(store.connect().is_err());
@@ -115,12 +112,7 @@ fn many_entries(server: impl Server) {
     for request in [|id: &String| add(id, KEEP), |id: &String| read(id)] {
         for round in ids.chunks(256) {
             let replies = connection.exchange(&Vec::from_iter(round.iter().map(request)));
-            assert!(
-                replies
-                    .unwrap()
-                    .into_iter()
-                    .all(|reply| n(&reply.unwrap()) == 1)
-            );
+            assert!(replies.unwrap().into_iter().all(|reply| n(&reply.unwrap()) == 1));
         }
     }
     let mut listed = connection.list(ID).unwrap();

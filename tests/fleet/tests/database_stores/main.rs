@@ -51,11 +51,8 @@ fn read(id: &str) -> Request {
 
 /// Adds 1 to the count `n`, in generation 0.
 fn add(id: &str, keep: Duration) -> Request {
-    let action = Action::Apply(Batch {
-        generation: 0,
-        edits: vec![("n".to_owned(), Edit::Add(1))],
-        keep,
-    });
+    let action =
+        Action::Apply(Batch { generation: 0, edits: vec![("n".to_owned(), Edit::Add(1))], keep });
     Request { action, ..read(id) }
 }
 
@@ -90,10 +87,7 @@ fn assert_works(url: &str, pushes: bool) {
     assert_eq!(connection.list(&id).unwrap(), [id.as_str()]);
     assert_eq!(subscription.is_some(), pushes);
     if let Some(mut subscription) = subscription {
-        assert_eq!(
-            wait_for("the announcement", || subscription.next().unwrap()),
-            id
-        );
+        assert_eq!(wait_for("the announcement", || subscription.next().unwrap()), id);
     }
 }
 

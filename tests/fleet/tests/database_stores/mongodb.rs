@@ -26,15 +26,10 @@ fn an_expired_document_is_missing_before_it_is_removed() {
         run(&mut connection, add(id, Duration::from_millis(50)));
     }
     wait_until("the expiry", || connection.list("").unwrap().is_empty());
-    assert_eq!(
-        server.collection().count_documents(doc! {}).run().unwrap(),
-        3
-    );
+    assert_eq!(server.collection().count_documents(doc! {}).run().unwrap(), 3);
     assert_eq!(n(&run(&mut connection, read("a"))), 0);
     assert_eq!(n(&run(&mut connection, add("a", KEEP))), 1);
-    let replies = connection
-        .exchange(&[add("b", KEEP), add("c", KEEP)])
-        .unwrap();
+    let replies = connection.exchange(&[add("b", KEEP), add("c", KEEP)]).unwrap();
     assert!(replies.into_iter().all(|reply| n(&reply.unwrap()) == 1));
 }
 
@@ -44,9 +39,8 @@ fn an_uncontested_round_is_one_read_and_one_write() {
     let commands = || {
         let status = server.administer(doc! { "serverStatus": 1 });
         ["aggregate", "update", "findAndModify"].map(|name| {
-            let totals = status["metrics"].as_document().unwrap()["commands"]
-                .as_document()
-                .unwrap();
+            let totals =
+                status["metrics"].as_document().unwrap()["commands"].as_document().unwrap();
             totals.get_document(name).unwrap().get_i64("total").unwrap()
         })
     };
@@ -100,10 +94,7 @@ fn a_user_needs_only_the_documented_privileges() {
     assert!(documented("js").contains(&format!("{all:?}")));
     assert_works(&user("all", &all), true);
     let collection = server.collection();
-    assert_eq!(
-        collection.list_index_names().run().unwrap(),
-        ["_id_", "expires_1"]
-    );
+    assert_eq!(collection.list_index_names().run().unwrap(), ["_id_", "expires_1"]);
 }
 
 #[test]
@@ -114,10 +105,7 @@ fn a_discovered_set_pushes_until_its_collection_is_dropped() {
     assert_works(&url, true);
     let mut subscription = store(&url).subscribe().unwrap().unwrap();
     server.wipe();
-    assert_fails(
-        wait_for("an error", || subscription.next().transpose()),
-        "ended",
-    );
+    assert_fails(wait_for("an error", || subscription.next().transpose()), "ended");
 }
 
 #[test]
@@ -126,14 +114,8 @@ fn a_private_authority_is_trusted_only_when_it_is_named() {
     let server = MongoReplicaSet::with_tls(&ours);
     assert_works(&server.url(), true);
     let ca = format!("tlsCAFile={}", path(&ours, "ca.pem"));
-    for other in [
-        "tls=true".to_owned(),
-        format!("tlsCAFile={}", path(&theirs, "ca.pem")),
-    ] {
-        assert_fails(
-            store(&server.url().replace(&ca, &other)).connect(),
-            "certificate",
-        );
+    for other in ["tls=true".to_owned(), format!("tlsCAFile={}", path(&theirs, "ca.pem"))] {
+        assert_fails(store(&server.url().replace(&ca, &other)).connect(), "certificate");
     }
 }
 

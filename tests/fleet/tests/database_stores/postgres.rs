@@ -15,10 +15,7 @@ fn plain_role(server: &Postgres) -> String {
 fn a_role_that_may_not_create_the_table_works_after_the_documented_ddl() {
     let server = Postgres::start();
     let url = plain_role(&server);
-    assert_fails(
-        store(&url).connect(),
-        "cannot create the table breaker_v1: permission denied",
-    );
+    assert_fails(store(&url).connect(), "cannot create the table breaker_v1: permission denied");
 
     let ddl = documented("sql");
     assert!(ddl.contains(PostgresStore::CREATE_TABLE), "{ddl}");
@@ -72,10 +69,7 @@ fn expired_rows_are_removed_and_no_others() {
     for request in [force("forced"), add("busy", KEEP), add("busy", KEEP)] {
         run(&mut connection, request);
     }
-    assert_eq!(
-        server.run("SELECT id FROM breaker_v1 ORDER BY id"),
-        "busy\nforced"
-    );
+    assert_eq!(server.run("SELECT id FROM breaker_v1 ORDER BY id"), "busy\nforced");
 }
 
 #[test]
@@ -84,9 +78,7 @@ fn a_damaged_row_spoils_only_its_own_reply() {
     let mut connection = connect(&server.url());
     server
         .run(r#"INSERT INTO breaker_v1 VALUES ('bad', 0, 0, '', '{"n":"a","m":[]}', 'infinity')"#);
-    let replies = connection
-        .exchange(&[add("bad", KEEP), add(ID, KEEP)])
-        .unwrap();
+    let replies = connection.exchange(&[add("bad", KEEP), add(ID, KEEP)]).unwrap();
     assert!(replies[0].is_err());
     assert_eq!(n(replies[1].as_ref().unwrap()), 1);
 }
@@ -95,10 +87,7 @@ fn a_damaged_row_spoils_only_its_own_reply() {
 fn the_table_follows_the_search_path() {
     let server = Postgres::start();
     server.run("CREATE SCHEMA ops");
-    assert_works(
-        &format!("{}?options=-csearch_path%3Dops", server.url()),
-        true,
-    );
+    assert_works(&format!("{}?options=-csearch_path%3Dops", server.url()), true);
     assert_eq!(server.run("SELECT count(*) FROM ops.breaker_v1"), "1");
 }
 
@@ -136,16 +125,9 @@ fn tls_is_verified_as_far_as_sslmode_asks() {
     assert_works(&url(&format!("sslmode=verify-full&sslrootcert={ca}")), true);
     assert_works(&misnamed("verify-ca"), true);
 
-    assert_fails(
-        store(&misnamed("verify-full")).connect(),
-        "not valid for name",
-    );
+    assert_fails(store(&misnamed("verify-full")).connect(), "not valid for name");
     assert_fails(store(&url("sslmode=disable")).connect(), "no encryption");
-    for query in [
-        "sslmode=verify-ca",
-        "sslmode=verify-full",
-        "sslrootcert=system",
-    ] {
+    for query in ["sslmode=verify-ca", "sslmode=verify-full", "sslrootcert=system"] {
         assert_fails(store(&url(query)).connect(), "certificate");
     }
     for mode in ["prefer", "require", "verify-ca", "verify-full"] {
@@ -163,10 +145,7 @@ fn a_client_certificate_logs_in() {
     let certificates = Certificates::generate();
     let server = Postgres::with_tls(&certificates);
     server.run("CREATE ROLE client LOGIN SUPERUSER");
-    let address = format!(
-        "host=127.0.0.1 port={} user=client dbname=postgres",
-        server.port()
-    );
+    let address = format!("host=127.0.0.1 port={} user=client dbname=postgres", server.port());
     assert_fails(store(&address).connect(), "client certificate");
     let [cert, key] = ["client.pem", "client.key"].map(|name| path(&certificates, name));
     assert_works(&format!("{address} sslcert='{cert}' sslkey={key}"), true);

@@ -42,10 +42,8 @@ fn all_stores_work_together_inside_and_outside_tokio() {
     };
 
     // Everything is made, used and dropped inside the runtime.
-    let flavours = [
-        ("one thread", Builder::new_current_thread()),
-        ("a pool", Builder::new_multi_thread()),
-    ];
+    let flavours =
+        [("one thread", Builder::new_current_thread()), ("a pool", Builder::new_multi_thread())];
     for (name, mut builder) in flavours {
         builder.build().unwrap().block_on(async {
             for [first, second] in pairs(name) {

@@ -51,10 +51,7 @@ impl Fleet {
     }
 
     pub fn named(&self, name: &'static str) -> Self {
-        Self {
-            name,
-            ..self.clone()
-        }
+        Self { name, ..self.clone() }
     }
 
     pub fn with_variable(&self, name: &'static str, value: &str) -> Self {

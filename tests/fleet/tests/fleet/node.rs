@@ -31,32 +31,19 @@ impl Node {
         let output = BufReader::new(child.stdout.take().unwrap());
         let (sender, answers) = mpsc::channel();
         thread::spawn(move || {
-            output
-                .lines()
-                .map_while(Result::ok)
-                .try_for_each(|line| sender.send(line))
+            output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
-        Self {
-            child,
-            answers,
-            log,
-        }
+        Self { child, answers, log }
     }
 
     pub fn tell(&self, command: &str) {
-        let mut input = self
-            .child
-            .stdin
-            .as_ref()
-            .expect("it has not been told to end");
+        let mut input = self.child.stdin.as_ref().expect("it has not been told to end");
         input.write_all(format!("{command}\n").as_bytes()).unwrap();
     }
 
     #[track_caller]
     pub fn answer(&self) -> String {
-        self.answers
-            .recv_timeout(PATIENCE)
-            .expect("the node answers")
+        self.answers.recv_timeout(PATIENCE).expect("the node answers")
     }
 
     #[track_caller]
@@ -157,13 +144,7 @@ impl Node {
     pub fn status(&self, field: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
         let value = status.lines().find_map(|line| line.strip_prefix(field));
-        value
-            .unwrap()
-            .split_whitespace()
-            .nth(1)
-            .unwrap()
-            .parse()
-            .unwrap()
+        value.unwrap().split_whitespace().nth(1).unwrap().parse().unwrap()
     }
 
     pub fn log(&self) -> String {
@@ -175,11 +156,7 @@ impl Node {
         let is_complaint = |line: &&str| {
             (line.starts_with("[WARN") || line.starts_with("[ERROR")) && !line.contains(TRIP)
         };
-        self.log()
-            .lines()
-            .filter(is_complaint)
-            .map(String::from)
-            .collect()
+        self.log().lines().filter(is_complaint).map(String::from).collect()
     }
 
     /// Keeps making calls until it has complained, and asserts that it did so once.
@@ -214,11 +191,8 @@ impl Drop for Node {
         let _ = self.child.wait();
         let log = self.log();
         if thread::panicking() {
-            let lines: Vec<_> = log
-                .lines()
-                .filter(|it| !it.starts_with("[DEBUG"))
-                .take(30)
-                .collect();
+            let lines: Vec<_> =
+                log.lines().filter(|it| !it.starts_with("[DEBUG")).take(30).collect();
             println!("node {}:\n{}", self.child.id(), lines.join("\n"));
             return;
         }

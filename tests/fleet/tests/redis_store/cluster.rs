@@ -8,24 +8,13 @@ fn restricted_url(cluster: &RedisCluster) -> String {
     for node in &cluster.nodes {
         node.add_documented_user();
     }
-    cluster
-        .url()
-        .replace(&format!(":{PASSWORD}"), "breaker:PASSWORD")
+    cluster.url().replace(&format!(":{PASSWORD}"), "breaker:PASSWORD")
 }
 
 fn many_keys() -> Vec<Request> {
-    let shapes = |n| {
-        [
-            format!("{n}"),
-            format!("{{{n}}}x"),
-            format!("{{}}{{{n}}}"),
-            format!("}}{{{n}"),
-        ]
-    };
-    (0..20)
-        .flat_map(shapes)
-        .map(|key| add(&format!("{ID}:{key}")))
-        .collect()
+    let shapes =
+        |n| [format!("{n}"), format!("{{{n}}}x"), format!("{{}}{{{n}}}"), format!("}}{{{n}")];
+    (0..20).flat_map(shapes).map(|key| add(&format!("{ID}:{key}"))).collect()
 }
 
 #[test]
@@ -63,12 +52,8 @@ fn each_request_counts_once_while_its_slot_moves() {
     let owner = cluster.move_slot(&id(0), &mut round);
     assert_eq!(owner.run::<i64>(&["HGET", &id(0), "n"]), 4);
 
-    let redirections = || {
-        cluster
-            .nodes
-            .each_ref()
-            .map(|it| it.info("errorstats", "errorstat_MOVED"))
-    };
+    let redirections =
+        || cluster.nodes.each_ref().map(|it| it.info("errorstats", "errorstat_MOVED"));
     let before = redirections();
     round();
     assert_eq!(redirections(), before, "the new owner is remembered");

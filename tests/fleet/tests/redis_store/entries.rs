@@ -13,16 +13,7 @@ fn one_server_passes_the_conformance_suite() {
 fn a_count_that_is_no_integer_is_absent_and_is_overwritten() {
     let redis = Redis::start();
     let mut connection = connect(&redis.url());
-    for junk in [
-        "",
-        "x",
-        "1.5",
-        "1e3",
-        "0x10",
-        " 7",
-        "nan",
-        "99999999999999999999",
-    ] {
+    for junk in ["", "x", "1.5", "1e3", "0x10", " 7", "nan", "99999999999999999999"] {
         redis.run::<()>(&["HSET", ID, "n", junk, "Not A Field", "3"]);
         assert_eq!(run(&mut connection, read(ID)).counts, [], "{junk:?}");
         assert_eq!(n(&run(&mut connection, add(ID))), 1);
@@ -38,10 +29,7 @@ fn a_malformed_version_means_no_record_and_is_overwritten() {
         redis.run::<()>(&["HSET", ID, "@version", junk, "@generation", "7"]);
         redis.run::<()>(&["HSET", ID, "@record1", "old", "@record2", "old"]);
         let entry = run(&mut connection, read(ID));
-        assert_eq!(
-            (entry.version, entry.generation, &*entry.record),
-            (0, 0, "")
-        );
+        assert_eq!((entry.version, entry.generation, &*entry.record), (0, 0, ""));
 
         run(&mut connection, swap(ID, 0, "new"));
         let entry = run(&mut connection, read(ID));
@@ -57,10 +45,7 @@ fn bytes_that_are_not_text_do_not_spoil_an_exchange() {
     redis.run::<()>(&["EVAL", junk, "1", ID]);
     let mut connection = connect(&redis.url());
     let entry = run(&mut connection, read(ID));
-    assert_eq!(
-        (entry.version, &*entry.record, entry.counts),
-        (3, "\u{fffd}", vec![])
-    );
+    assert_eq!((entry.version, &*entry.record, entry.counts), (3, "\u{fffd}", vec![]));
     assert_eq!(connection.list("breaker:").unwrap(), [ID]);
 }
 
@@ -85,10 +70,7 @@ fn records_of_any_length_come_back_whole() {
     let mut connection = connect(&redis.url());
     for (version, length) in (0..).zip([1000, 129, 128, 65, 64, 1, 0]) {
         let record: String = ('a'..='z').cycle().take(length).collect();
-        assert_eq!(
-            run(&mut connection, swap(ID, version, &record)).record,
-            record
-        );
+        assert_eq!(run(&mut connection, swap(ID, version, &record)).record, record);
         assert_eq!(run(&mut connection, read(ID)).record, record);
     }
 }

@@ -30,14 +30,7 @@ fn a_server_without_auth_does_not_get_to_echo_the_password() {
 fn a_password_set_in_code_may_hold_any_character() {
     let redis = Redis::start();
     let password = "a/b?c@d%e #ü";
-    redis.run::<()>(&[
-        "ACL",
-        "SETUSER",
-        "app",
-        "on",
-        "+@all",
-        &format!(">{password}"),
-    ]);
+    redis.run::<()>(&["ACL", "SETUSER", "app", "on", "+@all", &format!(">{password}")]);
     let store = store(&format!("app@127.0.0.1:{}", redis.port()));
     assert_fails(store.connect(), "WRONGPASS");
     assert!(store.password(password).connect().is_ok());
@@ -56,10 +49,7 @@ fn a_denied_channel_is_reported_and_does_not_stop_a_swap() {
     let redis = Redis::start();
     let url = redis.add_documented_user();
     redis.run::<()>(&["ACL", "SETUSER", "breaker", "resetchannels"]);
-    assert_fails(
-        store(&url).subscribe(),
-        "cannot subscribe to breaker:changes: NOPERM",
-    );
+    assert_fails(store(&url).subscribe(), "cannot subscribe to breaker:changes: NOPERM");
     assert_eq!(run(&mut connect(&url), swap(ID, 0, "1")).version, 1);
 }
 
@@ -69,10 +59,7 @@ fn databases_are_apart() {
     assert_works(&format!("{}/3", redis.url()));
     assert!(redis.info("keyspace", "db3").is_some());
     assert_eq!(redis.info("keyspace", "db0"), None);
-    assert_fails(
-        store(&format!("{}/99", redis.url())).connect(),
-        "out of range",
-    );
+    assert_fails(store(&format!("{}/99", redis.url())).connect(), "out of range");
 }
 
 #[test]

@@ -46,11 +46,7 @@ fn add(id: &str) -> Request {
 }
 
 fn apply(id: &str, edits: Vec<(String, Edit)>) -> Request {
-    let batch = Batch {
-        generation: 0,
-        edits,
-        keep: KEEP,
-    };
+    let batch = Batch { generation: 0, edits, keep: KEEP };
     request(id, Action::Apply(batch))
 }
 
@@ -88,8 +84,5 @@ fn assert_works(url: &str) {
 fn assert_fails<T>(result: Result<T, StoreError>, cause: &str) {
     let error = result.err().expect("an error").to_string();
     assert!(error.contains(cause), "{error}");
-    assert!(
-        !error.contains(PASSWORD) && !error.contains(WRONG_PASSWORD),
-        "{error}"
-    );
+    assert!(!error.contains(PASSWORD) && !error.contains(WRONG_PASSWORD), "{error}");
 }

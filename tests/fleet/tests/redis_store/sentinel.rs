@@ -48,10 +48,7 @@ fn sentinels_that_are_down_are_passed_over_and_do_not_end_a_connection() {
 fn a_wrong_name_or_sentinel_password_is_reported() {
     let servers = RedisSentinel::start();
     let url = servers.url();
-    assert_fails(
-        store(&url.replace("/main", "/other")).connect(),
-        "no master \"other\"",
-    );
+    assert_fails(store(&url.replace("/main", "/other")).connect(), "no master \"other\"");
     let wrong = url.replace(&format!("={PASSWORD}"), &format!("={WRONG_PASSWORD}"));
     assert_fails(store(&wrong).connect(), "WRONGPASS");
 }

@@ -14,10 +14,7 @@ fn a_private_authority_is_trusted_only_when_named() {
 
     assert_fails(store(&server.url()).connect(), "certificate");
     let other = Certificates::generate();
-    assert_fails(
-        store(&trusting(&other, &server.url())).connect(),
-        "certificate",
-    );
+    assert_fails(store(&trusting(&other, &server.url())).connect(), "certificate");
 }
 
 #[test]
@@ -25,10 +22,7 @@ fn a_certificate_for_another_name_is_refused() {
     let certificates = Certificates::generate();
     let server = RedisTls::start(&certificates, "bind 127.0.0.1 127.0.0.2");
     let url = server.url().replace("127.0.0.1", "127.0.0.2");
-    assert_fails(
-        store(&trusting(&certificates, &url)).connect(),
-        "not valid for name",
-    );
+    assert_fails(store(&trusting(&certificates, &url)).connect(), "not valid for name");
 }
 
 #[test]
@@ -38,11 +32,7 @@ fn a_client_certificate_is_sent() {
     let url = trusting(&certificates, &server.url());
     assert!(store(&url).connect().is_err());
     let [cert, key] = ["client.pem", "client.key"].map(|name| certificates.path(name));
-    assert_works(&format!(
-        "{url}&cert={}&key={}",
-        cert.display(),
-        key.display()
-    ));
+    assert_works(&format!("{url}&cert={}&key={}", cert.display(), key.display()));
 }
 
 #[test]
@@ -72,16 +62,10 @@ fn a_subscription_outlasts_its_timeouts() {
 fn sentinels_and_their_master_are_reached_over_tls() {
     let certificates = Certificates::generate();
     let master = RedisTls::start(&certificates, "");
-    let config = format!(
-        "tls-replication yes\nsentinel monitor main 127.0.0.1 {} 1",
-        master.port
-    );
+    let config = format!("tls-replication yes\nsentinel monitor main 127.0.0.1 {} 1", master.port);
     let sentinel = RedisTls::start(&certificates, &config);
     let url = sentinel.url().replace("rediss", "rediss+sentinel") + "/main";
-    assert_works(&format!(
-        "{}&sentinel_pass={PASSWORD}",
-        trusting(&certificates, &url)
-    ));
+    assert_works(&format!("{}&sentinel_pass={PASSWORD}", trusting(&certificates, &url)));
 }
 
 #[test]

@@ -60,15 +60,10 @@ fn by_status<B, E>(result: &Result<Response<B>, E>) -> Outcome {
 #[tokio::test]
 async fn an_axum_server_sheds_requests_with_retry_after_and_recovers() {
     let ((breaker, clock), (router, requests)) = (breaker("http-server"), echo_status());
-    let layer = BreakerLayer::new(breaker.clone())
-        .classify(by_status)
-        .fallback(|rejection| {
-            let wait = [(
-                header::RETRY_AFTER,
-                rejection.retry_after().unwrap().as_secs(),
-            )];
-            Ok((StatusCode::SERVICE_UNAVAILABLE, wait).into_response())
-        });
+    let layer = BreakerLayer::new(breaker.clone()).classify(by_status).fallback(|rejection| {
+        let wait = [(header::RETRY_AFTER, rejection.retry_after().unwrap().as_secs())];
+        Ok((StatusCode::SERVICE_UNAVAILABLE, wait).into_response())
+    });
     let (server, client) = (serve(router.layer(layer)).await, client());
     let ask = async |status| client.request(request(server, status)).await.unwrap();
 

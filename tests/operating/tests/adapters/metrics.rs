@@ -102,10 +102,7 @@ fn settings_are_published_where_they_are_set_and_the_docs_list_every_metric() {
     assert_eq!(prometheus.read("m-plain", "window_seconds"), None);
     assert_eq!(prometheus.read("m-plain", "store_up"), None);
 
-    let (page, docs) = (
-        prometheus.0.render(),
-        include_str!("../../../../docs/operating.md"),
-    );
+    let (page, docs) = (prometheus.0.render(), include_str!("../../../../docs/operating.md"));
     let types = page.lines().filter_map(|line| line.strip_prefix("# TYPE "));
     let names: Vec<_> = types.filter_map(|it| it.split(' ').next()).collect();
     assert_eq!(names.len(), docs.matches("\n| `circuit_breaker_").count());
@@ -145,11 +142,7 @@ fn keys_are_counted_and_never_named() {
     succeed(&breaker.key("tenant-a"), 1);
     succeed(&breaker.key("tenant-b"), 1);
     trip(&breaker.key("tenant-c"));
-    let expected = [
-        ("keys closed", 2.0),
-        ("keys open", 1.0),
-        ("calls_total success", 2.0),
-    ];
+    let expected = [("keys closed", 2.0), ("keys open", 1.0), ("calls_total success", 2.0)];
     prometheus.expect("m-keys", &expected);
     assert!(!prometheus.0.render().contains("tenant"));
 }

@@ -155,10 +155,7 @@ fn call_early(
     let gate = Arc::new(RwLock::new(()));
     let _shut = gate.write().unwrap();
     let gated = Gated(store.clone(), Arc::clone(&gate));
-    let breaker = Breaker::builder("ready-store")
-        .store(gated)
-        .build()
-        .unwrap();
+    let breaker = Breaker::builder("ready-store").store(gated).build().unwrap();
     let mut service = guard(&breaker, inner);
     assert!(is_ready(&mut service));
     let call = service.call(7);
@@ -166,9 +163,7 @@ fn call_early(
     assert_eq!(breaker.snapshot().store, Some(StoreHealth::Connecting));
     // On a busy machine the call could otherwise run out of patience before the store's thread runs.
     async move {
-        wait_until("the store's answer", || {
-            breaker.snapshot().store == Some(StoreHealth::Up)
-        });
+        wait_until("the store's answer", || breaker.snapshot().store == Some(StoreHealth::Up));
         call.await
     }
 }
@@ -189,12 +184,7 @@ async fn a_call_that_the_store_turns_away_or_that_is_dropped_releases_the_reserv
     let elsewhere = Breaker::builder("ready-store").store(store.clone());
     elsewhere.build().unwrap().force_open();
     wait_until("the force to be stored", || {
-        !store
-            .connect()
-            .unwrap()
-            .list("breaker:v1::ready")
-            .unwrap()
-            .is_empty()
+        !store.connect().unwrap().list("breaker:v1::ready").unwrap().is_empty()
     });
     for inner in scarce() {
         let error = soon(call_early(&store, &inner)).await.unwrap_err();

@@ -18,9 +18,7 @@ fn a_store_that_is_frozen_or_gone_is_named_in_the_error() {
 fn a_user_who_may_only_read_can_list_and_is_told_when_an_order_fails() {
     let rig = RedisRig::start();
     rig.run("reset db --create");
-    rig.0.run::<()>(&[
-        "ACL", "SETUSER", "default", "-hset", "-hdel", "-pexpire", "-persist",
-    ]);
+    rig.0.run::<()>(&["ACL", "SETUSER", "default", "-hset", "-hdel", "-pexpire", "-persist"]);
     assert_refused(&mut rig.ctl("open db"), "did not confirm the order");
     rig.lists(&["db closed - - -"]);
 }
@@ -36,14 +34,8 @@ fn the_option_comes_before_the_variable() {
 fn a_choice_of_store_that_is_unclear_or_malformed_is_refused() {
     let rig = RedisRig::start();
     let url = rig.0.url();
-    assert_refused(
-        rig.ctl("list").env("BREAKER_POSTGRES_URL", &url),
-        "both set",
-    );
+    assert_refused(rig.ctl("list").env("BREAKER_POSTGRES_URL", &url), "both set");
     let malformed = format!("{url}x");
-    assert_refused(
-        breakerctl().args(["list", "--store", &malformed]),
-        "not valid",
-    );
+    assert_refused(breakerctl().args(["list", "--store", &malformed]), "not valid");
     assert_refused(rig.ctl("list --store").arg(""), "--store is empty");
 }

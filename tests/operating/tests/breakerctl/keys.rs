@@ -8,11 +8,7 @@ fn an_order_for_one_key_leaves_the_others_alone() {
     let breaker = rig.breaker("db");
     let (eu, us) = (breaker.key("eu"), breaker.key(-7));
     [&eu, &us].into_iter().for_each(succeed);
-    rig.lists(&[
-        "db - closed - - -",
-        "db -7 closed - - -",
-        "db eu closed - - -",
-    ]);
+    rig.lists(&["db - closed - - -", "db -7 closed - - -", "db eu closed - - -"]);
 
     rig.run("open db --key -7");
     becomes(&us, State::Open, true);
@@ -30,37 +26,21 @@ fn keys_are_listed_as_their_processes_see_them_under_a_parents_order() {
     let (eu, us) = (breaker.key("eu"), breaker.key("us"));
     trip(&eu);
     fail(&us);
-    rig.lists(&[
-        "db - closed - - -",
-        "db eu open * of 2",
-        "db us closed - - 1 in a row",
-    ]);
+    rig.lists(&["db - closed - - -", "db eu open * of 2", "db us closed - - 1 in a row"]);
     // With no process to rewrite them, the entries stay as they are.
     drop((breaker, eu, us));
 
     rig.run("close db");
-    rig.lists(&[
-        "db - forced-closed *",
-        "db eu forced-closed - - -",
-        "db us forced-closed - - -",
-    ]);
+    rig.lists(&["db - forced-closed *", "db eu forced-closed - - -", "db us forced-closed - - -"]);
     assert_eq!(rig.json("show db --key eu")[0]["inherited"], true);
     rig.run("open db --key us");
-    rig.lists(&[
-        "db - forced-closed *",
-        "db eu forced-closed *",
-        "db us forced-open *",
-    ]);
+    rig.lists(&["db - forced-closed *", "db eu forced-closed *", "db us forced-open *"]);
     let breaker = rig.breaker("db");
     becomes(&breaker.key("eu"), State::Closed, true);
     becomes(&breaker.key("us"), State::Open, true);
 
     rig.run("reset db");
-    rig.lists(&[
-        "db - closed - - -",
-        "db eu closed - - -",
-        "db us closed - - -",
-    ]);
+    rig.lists(&["db - closed - - -", "db eu closed - - -", "db us closed - - -"]);
     becomes(&breaker.key("us"), State::Closed, false);
     becomes(&breaker.key("eu"), State::Closed, false);
     trip(&breaker.key("eu"));
@@ -80,11 +60,7 @@ fn a_keys_force_does_not_return_when_the_reset_of_its_parent_expires() {
 fn a_key_is_named_whole_or_as_it_is_listed() {
     let rig = RedisRig::start();
     let breaker = rig.breaker("db");
-    let urls = [
-        "http://h/a?t=s3cret1",
-        "http://h/a?t=s3cret2",
-        "http://u:s3cret@h/b",
-    ];
+    let urls = ["http://h/a?t=s3cret1", "http://h/a?t=s3cret2", "http://u:s3cret@h/b"];
     let keys = urls.map(|url| breaker.key(url));
     keys.iter().for_each(succeed);
     let twin = "db http://h/a#* closed - - -";
@@ -97,15 +73,9 @@ fn a_key_is_named_whole_or_as_it_is_listed() {
 
     let forced = rig.json(&format!("open db --key {}", urls[0]));
     becomes(&keys[0], State::Open, true);
-    let listed = format!(
-        "http://h/a#{:.8}",
-        forced[0]["key_digest"].as_str().unwrap()
-    );
+    let listed = format!("http://h/a#{:.8}", forced[0]["key_digest"].as_str().unwrap());
     let table = rig.run("list");
-    assert!(
-        table.contains(&listed) && !table.contains("s3cret"),
-        "{table}"
-    );
+    assert!(table.contains(&listed) && !table.contains("s3cret"), "{table}");
     rig.run(&format!("reset db --key {listed}"));
     becomes(&keys[0], State::Closed, false);
 }

@@ -45,8 +45,7 @@ fn buckets_that_have_left_the_window_are_not_counted() {
     let bucket = |side, age: u64| format!("{side}{step:x}_{:x}", seconds * 1_000_000 / step - age);
     let (old, fresh, good) = (bucket('f', 10), bucket('f', 1), bucket('s', 0));
     let id = "breaker:v1::db";
-    rig.0
-        .run::<()>(&["HSET", id, &old, "90", &fresh, "1", &good, "9"]);
+    rig.0.run::<()>(&["HSET", id, &old, "90", &fresh, "1", &good, "9"]);
     rig.lists(&["db closed - 10.0% 1 of 10"]);
 }
 
@@ -81,11 +80,7 @@ fn text_from_the_store_reaches_the_terminal_only_as_text() {
     let coloured = stdout(rig.ctl("list").env("CLICOLOR_FORCE", "1"));
     assert!(!coloured.contains("\x1b[2J") && !coloured.contains("\x1b]"));
     let json = stdout(rig.ctl("list --json").env("CLICOLOR_FORCE", "1"));
-    assert!(
-        json.trim_end()
-            .bytes()
-            .all(|it| (b' '..=b'~').contains(&it))
-    );
+    assert!(json.trim_end().bytes().all(|it| (b' '..=b'~').contains(&it)));
     assert_eq!(rig.json("list")[0]["name"], name);
     assert!(stdout(rig.ctl("reset").arg(name)).contains("closed"));
 }

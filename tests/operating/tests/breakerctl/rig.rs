@@ -72,9 +72,8 @@ impl<S: Server> Rig<S> {
         wait_until("the listing", || {
             let table = self.run("list");
             let rows = table.lines().skip(1);
-            let rows: Vec<_> = rows
-                .map(|row| Vec::from_iter(row.split_whitespace()).join(" "))
-                .collect();
+            let rows: Vec<_> =
+                rows.map(|row| Vec::from_iter(row.split_whitespace()).join(" ")).collect();
             println!("{table}");
             rows.len() == expected.len() && rows.iter().zip(expected).all(|(row, it)| fits(row, it))
         });
@@ -87,9 +86,7 @@ impl<S: Server> Rig<S> {
     {
         let builder = builder.threshold(2).timeout(HOUR);
         let breaker = builder.store(store(&self.0.url())).build().unwrap();
-        wait_until("the store", || {
-            breaker.snapshot().store == Some(StoreHealth::Up)
-        });
+        wait_until("the store", || breaker.snapshot().store == Some(StoreHealth::Up));
         breaker
     }
 }
@@ -153,11 +150,7 @@ impl Background {
         let _folder = TempDir::new().unwrap();
         let log = _folder.path().join("log");
         let _process = Process::spawn(command, &log);
-        Self {
-            _process,
-            log,
-            _folder,
-        }
+        Self { _process, log, _folder }
     }
 
     pub fn output(&self) -> String {

@@ -79,8 +79,7 @@ fn a_trip_and_each_order_reach_every_instance() {
 
     rig.run("open prices");
     wait_until("the force", || two.status("tea") == 503);
-    two.process
-        .prints("prices: closed -> open (forced by hand, from the fleet)");
+    two.process.prints("prices: closed -> open (forced by hand, from the fleet)");
     drop((one, two));
     let restarted = Instance::start(&rig);
     restarted.reports(r#"forced{name="prices"} 1"#);

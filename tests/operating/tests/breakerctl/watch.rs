@@ -49,9 +49,8 @@ fn one_key_is_followed_in_json_through_its_parents_orders() {
     rig.run("open db");
     watch.prints(r#""state":"open","forced":true,"inherited":true"#);
     let output = watch.output();
-    let keys = output
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap()["key"].take());
+    let keys =
+        output.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["key"].take());
     assert_eq!(Vec::from_iter(keys), ["eu", "eu"]);
 }
 

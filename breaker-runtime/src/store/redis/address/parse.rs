@@ -37,14 +37,7 @@ impl FromStr for Address {
             true => "write / and ? in a password as %2F and %3F",
             false => flaw,
         };
-        let parts = Parts {
-            kind,
-            secure,
-            user_info,
-            hosts,
-            path,
-            query,
-        };
+        let parts = Parts { kind, secure, user_info, hosts, path, query };
         parts.interpret().map_err(explain)
     }
 }
@@ -101,11 +94,7 @@ impl Parts<'_> {
                         all take user, pass and db; rediss takes ca, cert and key; \
                         sentinel takes sentinel_user and sentinel_pass");
         }
-        Ok(Address {
-            deployment,
-            login,
-            tls,
-        })
+        Ok(Address { deployment, login, tls })
     }
 
     fn one_host(&self) -> Result<Endpoint, Flaw> {
@@ -150,10 +139,7 @@ impl Parts<'_> {
     }
 
     fn login(&self, database: &str, options: &mut Options) -> Result<Login, Flaw> {
-        let (user, password) = self
-            .user_info
-            .split_once(':')
-            .unwrap_or((self.user_info, ""));
+        let (user, password) = self.user_info.split_once(':').unwrap_or((self.user_info, ""));
         let mut either = |part: &str, option| match (part, options.take(option)) {
             ("", value) => Ok(value),
             (part, None) => decode(part).map(Some),
@@ -205,9 +191,7 @@ fn endpoint(text: &str, default_port: u16) -> Result<Endpoint, Flaw> {
 
 fn decode(text: &str) -> Result<String, Flaw> {
     let decoded = percent_decode_str(text).decode_utf8();
-    Ok(decoded
-        .or(Err("a %-escape is not UTF-8; write % itself as %25"))?
-        .into_owned())
+    Ok(decoded.or(Err("a %-escape is not UTF-8; write % itself as %25"))?.into_owned())
 }
 
 /// The options that nothing has used yet.
@@ -218,10 +202,7 @@ impl Options {
         let mut options = HashMap::new();
         for option in query.split('&').filter(|option| !option.is_empty()) {
             let (name, value) = option.split_once('=').ok_or("an option has no value")?;
-            if options
-                .insert(name.to_ascii_lowercase(), decode(value)?)
-                .is_some()
-            {
+            if options.insert(name.to_ascii_lowercase(), decode(value)?).is_some() {
                 return Err("an option is given twice");
             }
         }

@@ -106,19 +106,11 @@ fn the_users_names_and_the_generated_ones_do_not_meet() {
 fn each_level_of_recursion_is_a_call() {
     #[circuit_breaker(threshold = 3)]
     fn now(depth: u32, up: bool) -> Result<u32, Error> {
-        if depth == 0 {
-            dependency(up)
-        } else {
-            Ok(now(depth - 1, up)? + 1)
-        }
+        if depth == 0 { dependency(up) } else { Ok(now(depth - 1, up)? + 1) }
     }
     #[circuit_breaker(threshold = 3)]
     async fn later(depth: u32, up: bool) -> Result<u32, Error> {
-        if depth == 0 {
-            remote(up).await
-        } else {
-            Ok(Box::pin(later(depth - 1, up)).await? + 1)
-        }
+        if depth == 0 { remote(up).await } else { Ok(Box::pin(later(depth - 1, up)).await? + 1) }
     }
     assert_eq!(now(2, true).unwrap(), 9);
     assert_down(now(2, false));
@@ -234,32 +226,9 @@ fn drop_sees_what_the_body_did_to_a_copy_field() {
         up: bool,
     }
     let rollbacks = &mut 0;
-    assert_guarded(|up| {
-        commit(
-            Transaction {
-                rollbacks,
-                open: true,
-            },
-            up,
-        )
-    });
-    assert_guarded(|up| {
-        send(
-            Transaction {
-                rollbacks,
-                open: true,
-            }
-            .commit(up),
-        )
-    });
+    assert_guarded(|up| commit(Transaction { rollbacks, open: true }, up));
+    assert_guarded(|up| send(Transaction { rollbacks, open: true }.commit(up)));
     assert_eq!(*rollbacks, 12, "five failures and a rejection each");
-    send(commit_second((
-        &mut Flag { up: true },
-        Transaction {
-            rollbacks,
-            open: true,
-        },
-    )))
-    .unwrap();
+    send(commit_second((&mut Flag { up: true }, Transaction { rollbacks, open: true }))).unwrap();
     assert_eq!(*rollbacks, 12);
 }

@@ -38,18 +38,8 @@ macro_rules! receiver {
 }
 
 receiver!(self_by_value_is_guarded, std::convert::identity, self, self);
-receiver!(
-    a_shared_receiver_is_guarded,
-    std::convert::identity,
-    self,
-    &self
-);
-receiver!(
-    a_mutable_receiver_is_guarded,
-    std::convert::identity,
-    self,
-    &mut self
-);
+receiver!(a_shared_receiver_is_guarded, std::convert::identity, self, &self);
+receiver!(a_mutable_receiver_is_guarded, std::convert::identity, self, &mut self);
 receiver!(a_boxed_receiver_is_guarded, Box::new, self, self: Box<Self>);
 receiver!(an_rc_receiver_is_guarded, Rc::new, self, self: Rc<Self>);
 receiver!(an_arc_receiver_is_guarded, Arc::new, self, self: &Arc<Self>);
@@ -92,9 +82,7 @@ fn a_builder_method_changes_self_and_returns_it() {
         }
         #[circuit_breaker]
         async fn open(up: bool) -> Result<Self, Error> {
-            Ok(Self {
-                last: remote(up).await?,
-            })
+            Ok(Self { last: remote(up).await? })
         }
     }
     assert_guarded(|up| Ok(Client::default().connect(up)?.last));
@@ -188,10 +176,7 @@ fn async_trait_methods_take_options_over_self_and_the_arguments() {
             remote(up).await
         }
     }
-    let catalog = Catalog {
-        breaker: Breaker::builder("catalog").build().unwrap(),
-        cached: 100,
-    };
+    let catalog = Catalog { breaker: Breaker::builder("catalog").build().unwrap(), cached: 100 };
     assert_guarded(|up| send(catalog.shared(up)));
     send(catalog.keyed("eu".into(), false)).unwrap_err();
     assert_eq!(send(catalog.keyed("eu".into(), true)).unwrap(), 102);

@@ -87,10 +87,7 @@ fn a_static_future_does_not_borrow_the_breaker_or_the_key() {
         }
     }
     let breaker = Breaker::builder("service").build().unwrap();
-    let client = || Client {
-        breaker: breaker.clone(),
-        reachable: true,
-    };
+    let client = || Client { breaker: breaker.clone(), reachable: true };
     assert_guarded(|up| {
         let future = client().call(up);
         send(future)
@@ -120,11 +117,7 @@ fn a_future_from_anywhere_else_is_guarded() {
     }
     #[circuit_breaker]
     fn branched(up: bool) -> BoxFuture<'static, Answer> {
-        if up {
-            Box::pin(remote(up))
-        } else {
-            Box::pin(ready(Err(Error::Down)))
-        }
+        if up { Box::pin(remote(up)) } else { Box::pin(ready(Err(Error::Down))) }
     }
     #[circuit_breaker]
     fn movable(up: bool) -> impl Future<Output = Answer> + Unpin {

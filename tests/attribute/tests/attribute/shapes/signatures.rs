@@ -67,12 +67,7 @@ fn a_predicate_sees_the_type_behind_an_opaque_error() {
         Err(String::from("down"))
     }
     assert_eq!(get().unwrap_err().to_string(), "down");
-    assert!(
-        get()
-            .unwrap_err()
-            .to_string()
-            .contains("circuit is now open")
-    );
+    assert!(get().unwrap_err().to_string().contains("circuit is now open"));
 }
 
 #[test]

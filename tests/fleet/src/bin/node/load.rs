@@ -14,15 +14,11 @@ pub fn call(breaker: &Breaker, outcome: Outcome) -> bool {
 pub fn call_keys(parent: &Breaker, keys: u64, outcome: Outcome, threads: u64) -> usize {
     let share = |first| {
         let keys = (first..keys).step_by(threads as usize);
-        keys.filter(|key| call(&parent.key(format!("k{key}")), outcome))
-            .count()
+        keys.filter(|key| call(&parent.key(format!("k{key}")), outcome)).count()
     };
     thread::scope(|scope| {
         let callers = Vec::from_iter((0..threads).map(|first| scope.spawn(move || share(first))));
-        callers
-            .into_iter()
-            .map(|it| it.join().expect("no call panics"))
-            .sum()
+        callers.into_iter().map(|it| it.join().expect("no call panics")).sum()
     })
 }
 
@@ -46,14 +42,7 @@ impl Load {
             let mut tally = Tally::default();
             while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let fails = (tally.ran + 1).is_multiple_of(fail_every);
-                match call(
-                    &breaker,
-                    if fails {
-                        Outcome::Failure
-                    } else {
-                        Outcome::Success
-                    },
-                ) {
+                match call(&breaker, if fails { Outcome::Failure } else { Outcome::Success }) {
                     true => tally.ran += 1,
                     false => tally.rejected += 1,
                 }

@@ -45,13 +45,10 @@ fn main() {
                 let calls = (0..number(times)).map(|_| load::call(&breaker, Outcome::Success));
                 calls.filter(|ran| *ran).count().to_string()
             }
-            ["call-keys", count, outcome, threads] => load::call_keys(
-                &parent,
-                number(count),
-                parse_outcome(outcome),
-                number(threads),
-            )
-            .to_string(),
+            ["call-keys", count, outcome, threads] => {
+                load::call_keys(&parent, number(count), parse_outcome(outcome), number(threads))
+                    .to_string()
+            }
             ["load", pause, fail_every] => done(|| {
                 let pause = Duration::from_micros(number(pause));
                 load = Some(Load::start(breaker.clone(), pause, number(fail_every)));
@@ -72,11 +69,7 @@ fn main() {
                 Err(error) => format!("{error} {error:?} {breaker:?}").replace('\n', " "),
             },
             ["longest-wait"] => std::mem::take(&mut longest_wait).as_millis().to_string(),
-            ["wall-clock"] => SystemTime::UNIX_EPOCH
-                .elapsed()
-                .unwrap()
-                .as_secs()
-                .to_string(),
+            ["wall-clock"] => SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs().to_string(),
             ["fail-and-exit"] => {
                 println!("{}", call(&breaker, Outcome::Failure));
                 process::exit(0)

@@ -120,9 +120,7 @@ pub fn names_and_namespaces_are_apart<S: Server>() {
     let staging = fleet.with_variable("BREAKER_NAMESPACE", "staging");
     let [one, other] = staging.nodes();
     let no_namespace = fleet.node();
-    let other_namespace = fleet
-        .with_variable("BREAKER_NAMESPACE", "production")
-        .node();
+    let other_namespace = fleet.with_variable("BREAKER_NAMESPACE", "production").node();
     let other_name = staging.named("payments:eu").node();
     let same_letters = fleet.named("staging:payments").node();
     assert_share(&one, &other);

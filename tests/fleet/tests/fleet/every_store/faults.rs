@@ -94,9 +94,7 @@ pub fn a_breaker_recovers_alone_while_the_store_is_frozen<S: Server>() {
     node.fail(5);
     node.flush();
     server.freeze();
-    wait_within(REJOIN, "a probe", || {
-        (node.ask("call success") == "ran").then_some(())
-    });
+    wait_within(REJOIN, "a probe", || (node.ask("call success") == "ran").then_some(()));
     node.succeed(10);
     assert_waits_were_short(&node);
 }
@@ -112,9 +110,7 @@ pub fn wiped_during_a_break<S: Server>() {
     assert_stay_open(&[&one, &other]);
 
     let newcomer = fleet.node();
-    wait_within(REJOIN, "the break to be restored", || {
-        (!newcomer.admits()).then_some(())
-    });
+    wait_within(REJOIN, "the break to be restored", || (!newcomer.admits()).then_some(()));
     assert_deadline(&newcomer, deadline);
     assert_share(&newcomer, &other);
 }
@@ -157,20 +153,14 @@ fn complaints_about<S: Server>(url: &str) -> [String; 2] {
     node.complaint();
     sleep(OUTAGE);
     let checked = node.ask("check");
-    assert!(
-        !checked.contains(PASSWORD) && !checked.contains(WRONG_PASSWORD),
-        "{checked}"
-    );
+    assert!(!checked.contains(PASSWORD) && !checked.contains(WRONG_PASSWORD), "{checked}");
     [node.complaint(), checked]
 }
 
 pub fn a_wrong_password_is_named_and_never_shown<S: Server>() {
     let server = S::start();
     for text in complaints_about::<S>(&server.url_with_wrong_password()) {
-        assert!(
-            text.to_lowercase().contains("authentication failed"),
-            "{text}"
-        );
+        assert!(text.to_lowercase().contains("authentication failed"), "{text}");
     }
 }
 
@@ -195,9 +185,7 @@ pub fn a_fleet_that_an_outage_split_converges<S: Server>() {
     assert_rejoin(&nodes.each_ref());
     nodes[2].wait_until_it_rejects();
     assert_stay_open(&nodes.each_ref());
-    nodes
-        .iter()
-        .for_each(|node| assert_deadline(node, deadline));
+    nodes.iter().for_each(|node| assert_deadline(node, deadline));
 }
 
 pub fn a_break_that_ended_during_an_outage_reopens_nothing<S: Server>() {

@@ -19,10 +19,7 @@ fn trip(nodes: &[Node]) {
 /// All try to begin a call at the same moment. Gives those that were admitted.
 fn race(nodes: &[Node]) -> Vec<&Node> {
     nodes.iter().for_each(|node| node.tell("begin"));
-    nodes
-        .iter()
-        .filter(|node| node.answer() == "done")
-        .collect()
+    nodes.iter().filter(|node| node.answer() == "done").collect()
 }
 
 /// Races until the break has ended, and for a second more.
@@ -145,9 +142,7 @@ pub fn wall_clocks_an_hour_apart_play_no_part<S: Server>() {
     nodes.iter().for_each(|node| node.wait_for_state("Open"));
     let deadline = nodes[1].deadline();
     assert!(deadline.0 <= Instant::now() + BREAK);
-    nodes
-        .iter()
-        .for_each(|node| assert_deadline(node, deadline));
+    nodes.iter().for_each(|node| assert_deadline(node, deadline));
 
     let probers = probers(&nodes);
     assert!(Instant::now() > deadline.0 + SPREAD - APART);

@@ -6,11 +6,7 @@ use crate::fleet::*;
 use crate::node::Node;
 
 fn annotated(fleet: &Fleet, function: &str) -> Node {
-    Node::spawn(
-        fleet
-            .command(env!("CARGO_BIN_EXE_fleet-annotated"))
-            .arg(function),
-    )
+    Node::spawn(fleet.command(env!("CARGO_BIN_EXE_fleet-annotated")).arg(function))
 }
 
 fn assert_failures_add_up(one: &Node, other: &Node) {
@@ -28,11 +24,7 @@ fn a_sync_and_an_async_function_open_and_close_together() {
     let fleet = Fleet::on(&redis, "");
     let (blocking, awaiting) = (annotated(&fleet, "sync"), annotated(&fleet, "async"));
     assert_failures_add_up(&blocking, &awaiting);
-    for newcomer in [
-        annotated(&fleet, "async"),
-        annotated(&fleet, "sync"),
-        fleet.cold_node(),
-    ] {
+    for newcomer in [annotated(&fleet, "async"), annotated(&fleet, "sync"), fleet.cold_node()] {
         assert!(!newcomer.admits(), "its first call");
     }
 
@@ -45,10 +37,7 @@ fn a_sync_and_an_async_function_open_and_close_together() {
 fn a_function_gives_the_store() {
     let (own, unused) = (Redis::start(), Redis::start());
     let fleet = Fleet::on(&unused, "").with_variable("OWN_STORE_URL", &own.url());
-    assert_failures_add_up(
-        &annotated(&fleet, "own-store"),
-        &annotated(&fleet, "own-store"),
-    );
+    assert_failures_add_up(&annotated(&fleet, "own-store"), &annotated(&fleet, "own-store"));
     assert!(own.run::<bool>(&["EXISTS", "breaker:v1::orders"]));
     assert_eq!(unused.run::<u64>(&["DBSIZE"]), 0);
 }
@@ -69,8 +58,5 @@ fn an_async_call_that_waits_for_the_store_leaves_its_executor_free() {
     let answer = annotated(&Fleet::on(&redis, ""), "async").ask("race");
     let (ticks, took) = answer.split_once(' ').unwrap();
     assert!(ticks.parse::<u32>().unwrap() >= 5, "{ticks} ticks");
-    assert!(
-        Duration::from_millis(took.parse().unwrap()) < WAIT + SLACK,
-        "{took} ms"
-    );
+    assert!(Duration::from_millis(took.parse().unwrap()) < WAIT + SLACK, "{took} ms");
 }

@@ -35,11 +35,7 @@ fn a_unix_socket() {
 fn tls_with_a_private_authority() {
     let certificates = Certificates::generate();
     let server = RedisTls::start(&certificates, "");
-    assert_shared_at(&format!(
-        "{}?ca={}",
-        server.url(),
-        certificates.path("ca.pem").display()
-    ));
+    assert_shared_at(&format!("{}?ca={}", server.url(), certificates.path("ca.pem").display()));
 }
 
 #[test]
@@ -47,10 +43,7 @@ fn tls_with_the_systems_authorities() {
     let certificates = Certificates::generate();
     let server = RedisTls::start(&certificates, "");
     let [one, other] = Fleet::at::<Redis>(&server.url(), LONG_BREAK)
-        .with_variable(
-            "SSL_CERT_FILE",
-            certificates.path("ca.pem").to_str().unwrap(),
-        )
+        .with_variable("SSL_CERT_FILE", certificates.path("ca.pem").to_str().unwrap())
         .nodes();
     assert_share(&one, &other);
 }
@@ -88,9 +81,7 @@ fn sentinel_with_a_master_that_is_replaced_while_it_is_well() {
 
     let after = fleet.node();
     after.fail(5);
-    wait_within(REJOIN, "the trip to arrive", || {
-        (!before.admits()).then_some(())
-    });
+    wait_within(REJOIN, "the trip to arrive", || (!before.admits()).then_some(()));
     assert_share(&before, &after);
 }
 
@@ -117,16 +108,9 @@ fn a_cluster_whose_slot_moves_loses_no_count_and_doubles_none() {
 /// the place of that server.
 fn nodes_apart_from_their_health(cluster: &RedisCluster) -> ([Node; 2], usize) {
     let owner = |name: &str| cluster.owner(&format!("breaker:v1::{name}"));
-    let name = ["a", "b", "c", "d"]
-        .into_iter()
-        .find(|name| owner(name) != owner("%health"))
-        .unwrap();
-    (
-        Fleet::at::<Redis>(&cluster.url(), LONG_BREAK)
-            .named(name)
-            .nodes(),
-        owner(name),
-    )
+    let name =
+        ["a", "b", "c", "d"].into_iter().find(|name| owner(name) != owner("%health")).unwrap();
+    (Fleet::at::<Redis>(&cluster.url(), LONG_BREAK).named(name).nodes(), owner(name))
 }
 
 #[test]

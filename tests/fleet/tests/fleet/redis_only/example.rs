@@ -14,13 +14,7 @@ fn run(redis_url: Option<String>) -> Output {
 fn assert_timeline(output: Output) {
     assert!(output.status.success(), "{output:?}");
     let text = String::from_utf8(output.stdout).unwrap();
-    let summary: Vec<u32> = text
-        .lines()
-        .last()
-        .unwrap()
-        .split(' ')
-        .flat_map(str::parse)
-        .collect();
+    let summary: Vec<u32> = text.lines().last().unwrap().split(' ').flat_map(str::parse).collect();
     let [failed, rejected, probes] = summary[..] else {
         panic!("{text}");
     };
@@ -38,11 +32,7 @@ fn it_starts_its_own_redis_and_shows_one_trip_and_one_probe() {
 fn it_uses_the_redis_that_it_is_given() {
     let redis = Redis::start();
     assert_timeline(run(Some(redis.url())));
-    assert!(
-        !redis
-            .run::<Vec<String>>(&["KEYS", "breaker:v1:example-*:flaky"])
-            .is_empty()
-    );
+    assert!(!redis.run::<Vec<String>>(&["KEYS", "breaker:v1:example-*:flaky"]).is_empty());
 }
 
 #[test]
@@ -51,8 +41,5 @@ fn it_ends_with_the_cause_when_that_redis_is_unfit() {
     let output = run(Some(redis.url_with_wrong_password()));
     let errors = String::from_utf8(output.stderr).unwrap();
     assert!(!output.status.success());
-    assert!(
-        errors.contains("WRONGPASS") && !errors.contains(WRONG_PASSWORD),
-        "{errors}"
-    );
+    assert!(errors.contains("WRONGPASS") && !errors.contains(WRONG_PASSWORD), "{errors}");
 }

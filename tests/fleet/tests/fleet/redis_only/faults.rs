@@ -10,9 +10,7 @@ use crate::node::Node;
 #[track_caller]
 fn assert_trip_arrives(from: &Node, to: &Node) {
     from.fail(5);
-    wait_within(SPREAD + SLACK, "the trip to arrive", || {
-        (to.ask("state") == "Open").then_some(())
-    });
+    wait_within(SPREAD + SLACK, "the trip to arrive", || (to.ask("state") == "Open").then_some(()));
 }
 
 /// The relay, the node behind it, and a node that is not.
@@ -72,17 +70,13 @@ fn a_break_outlasts_its_eviction() {
 
     // Only the breaker's keys can be evicted, and this leaves no room for them.
     redis.run::<()>(&["SETRANGE", "ballast", "9000000", "x"]);
-    wait_until("the eviction", || {
-        !redis.run::<bool>(&["EXISTS", super::ID])
-    });
+    wait_until("the eviction", || !redis.run::<bool>(&["EXISTS", super::ID]));
     assert_stay_open(&[&one, &other]);
     redis.run::<()>(&["DEL", "ballast"]);
     assert_ne!(redis.info("stats", "evicted_keys").unwrap(), "0");
 
     let newcomer = fleet.node();
-    wait_within(REJOIN, "the break to be restored", || {
-        (!newcomer.admits()).then_some(())
-    });
+    wait_within(REJOIN, "the break to be restored", || (!newcomer.admits()).then_some(()));
     assert_deadline(&newcomer, deadline);
     assert!(one.complaints().len() <= 1);
 }
@@ -104,9 +98,7 @@ fn a_change_is_pushed_and_not_only_polled() {
 }
 
 fn subscribers(redis: &Redis) -> u64 {
-    redis
-        .run::<(String, u64)>(&["PUBSUB", "NUMSUB", "breaker:changes"])
-        .1
+    redis.run::<(String, u64)>(&["PUBSUB", "NUMSUB", "breaker:changes"]).1
 }
 
 #[test]
@@ -140,9 +132,7 @@ fn a_subscription_that_dies_silently_misses_nothing_and_is_replaced() {
     wait_until("both to subscribe", || subscribers(&redis) == 2);
     relay.silence_subscriptions();
     assert_trip_arrives(&other, &deaf);
-    wait_within(REJOIN, "a new subscription", || {
-        (relay.subscriptions() == 2).then_some(())
-    });
+    wait_within(REJOIN, "a new subscription", || (relay.subscriptions() == 2).then_some(()));
     assert_share(&deaf, &other);
     assert!(deaf.complaints().len() <= 1);
 }

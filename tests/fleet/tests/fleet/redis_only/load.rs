@@ -21,10 +21,7 @@ fn assert_rate(redis: &Redis, per_second: f64, work: impl FnOnce()) {
     work();
     let (sent, took) = (requests(redis) - before, start.elapsed());
     let most = 3.0 + per_second * took.as_secs_f64();
-    assert!(
-        sent > 0 && sent as f64 <= most,
-        "{sent} requests in {took:?}"
-    );
+    assert!(sent > 0 && sent as f64 <= most, "{sent} requests in {took:?}");
 }
 
 #[test]
@@ -97,27 +94,15 @@ fn idle_keys_cause_no_requests_and_catch_up_at_their_next_call() {
 #[test]
 fn ten_thousand_keys_take_a_kibibyte_each_and_one_pair_of_threads() {
     let redis = Redis::start();
-    let used = || {
-        redis
-            .info("memory", "used_memory_dataset")
-            .unwrap()
-            .parse::<i64>()
-            .unwrap()
-    };
+    let used = || redis.info("memory", "used_memory_dataset").unwrap().parse::<i64>().unwrap();
     let node = Fleet::on(&redis, "threshold=1 window=1h timeout=1h").node();
     let before = used();
     // A key's first call waits for a round, which many callers can share.
     assert_eq!(node.ask("call-keys 10000 failure 50"), "10000");
-    wait_until("all keys to be stored", || {
-        redis.run::<u64>(&["DBSIZE"]) >= 10_000
-    });
+    wait_until("all keys to be stored", || redis.run::<u64>(&["DBSIZE"]) >= 10_000);
     node.flush();
 
-    assert!(
-        used() - before <= 10_000 * 1024,
-        "{} bytes",
-        used() - before
-    );
+    assert!(used() - before <= 10_000 * 1024, "{} bytes", used() - before);
     assert_eq!(node.status("Threads"), 3);
     // On a loaded machine a call may wait in vain, but no round may fail.
     assert!(!node.log().contains("is unavailable"));
@@ -145,9 +130,7 @@ fn memory_stays_flat_through_an_outage() {
     let mut redis = Redis::start();
     // It trips and probes hundreds of times a second, and its window keeps sliding.
     let churning = Fleet::on(&redis, "threshold=2 window=100ms timeout=1ms").node();
-    let counting = Fleet::on(&redis, "threshold=1000000 window=10ms")
-        .named("other")
-        .node();
+    let counting = Fleet::on(&redis, "threshold=1000000 window=10ms").named("other").node();
     redis.kill();
     let nodes = [churning, counting];
     nodes.iter().for_each(|node| node.order("load 1 2"));

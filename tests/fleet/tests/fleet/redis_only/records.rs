@@ -39,16 +39,7 @@ fn a_corrupt_record_counts_as_closed_and_is_replaced() {
     let huge = "1 open 99999999999999999999999 -1";
     for record in ["", "junk", "1", "1 \u{1b}[2J ü", huge] {
         redis.run::<()>(&["DEL", ID]);
-        redis.run::<()>(&[
-            "HSET",
-            ID,
-            "@version",
-            "7",
-            "@generation",
-            "7",
-            "@record1",
-            record,
-        ]);
+        redis.run::<()>(&["HSET", ID, "@version", "7", "@generation", "7", "@record1", record]);
         let [one, other] = Fleet::on(&redis, LONG_BREAK).nodes();
         one.fail(5);
         other.wait_until_it_rejects();
@@ -92,16 +83,7 @@ fn a_key_of_another_type_is_left_alone_until_it_is_gone() {
 #[test]
 fn a_record_in_a_newer_format_is_not_overwritten() {
     let redis = Redis::start();
-    redis.run::<()>(&[
-        "HSET",
-        ID,
-        "@version",
-        "7",
-        "@generation",
-        "7",
-        "@record1",
-        "2 new",
-    ]);
+    redis.run::<()>(&["HSET", ID, "@version", "7", "@generation", "7", "@record1", "2 new"]);
     let before = fields(&redis);
     assert_only_this_breaker_is_local(&redis, "newer");
     assert_eq!((fields(&redis), lifetime(&redis)), (before, -1));
@@ -158,8 +140,5 @@ fn a_stored_key_holds_no_secret() {
     node.fail(5);
     node.flush();
     let keys = redis.run::<Vec<String>>(&["KEYS", "*"]).join(" ");
-    assert!(
-        keys.contains("example.com") && !keys.contains("hunter2"),
-        "{keys}"
-    );
+    assert!(keys.contains("example.com") && !keys.contains("hunter2"), "{keys}");
 }
