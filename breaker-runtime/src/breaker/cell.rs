@@ -5,16 +5,16 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock, Weak};
 
-use super::family::{Blueprint, Family, Warning};
+use super::family::{Blueprint, Family};
 use super::key::KeyName;
 use super::keys::Keys;
 use super::lanes::{Lanes, Unseen};
 use super::word::Word;
-use super::{Totals, events};
+use super::{Totals, events, membership};
 use crate::core::{
-    Count, Decree, Force, Generation, Machine, Order, Origin, Phase, Settings, State, Streak, Time,
+    Count, Force, Generation, Machine, Order, Origin, Phase, Settings, State, Streak, Time,
 };
-use crate::fleet::{Member, Notice, Replica};
+use crate::fleet::Replica;
 use crate::sync::{AtomicI64, AtomicU64, Mutex};
 use crate::text::Shown;
 
@@ -34,7 +34,7 @@ pub struct Cell {
     /// When the break began, or when a force to closed runs out.
     pub(super) marker: AtomicI64,
     pub(super) keys: OnceLock<Box<Keys>>,
-    inner: Mutex<Inner>,
+    pub(super) inner: Mutex<Inner>,
 }
 
 pub(super) struct Inner {
@@ -44,9 +44,9 @@ pub(super) struct Inner {
     /// The streak in the word when it was last published.
     published: u32,
     /// For a key, how many of its parent's orders it has taken.
-    decrees: u32,
+    pub(super) decrees: u32,
     /// For a parent, the last order that its keys were given, and whether it was in force.
-    passed_on: (Generation, bool),
+    pub(super) passed_on: (Generation, bool),
     /// Some thread is telling of changes, and will tell of any new one too.
     telling: bool,
 }
@@ -101,7 +101,7 @@ impl Cell {
             Some(fleet) => Replica::shared(
                 machine,
                 &fleet.hub,
-                &id(&family, key.as_ref()),
+                &membership::id(&family, key.as_ref()),
                 weak.clone(),
                 key.is_some(),
             ),
@@ -142,7 +142,7 @@ impl Cell {
     }
 
     /// `orders` is where an order that the step brings comes from.
-    fn locked_for<R>(&self, orders: Origin, step: impl FnOnce(&mut Inner) -> R) -> R {
+    pub(super) fn locked_for<R>(&self, orders: Origin, step: impl FnOnce(&mut Inner) -> R) -> R {
         let mut inner = self.inner.lock();
         self.freeze(&mut inner);
         let result = step(&mut inner);
@@ -154,9 +154,8 @@ impl Cell {
         if tells {
             self.tell();
         }
-        if let Some(keys) = self.keys.get().filter(|_| has_decree) {
-            keys.revive();
-            keys.all().0.iter().for_each(|key| key.inherit());
+        if has_decree {
+            self.pass_on();
         }
         result
     }
@@ -170,27 +169,8 @@ impl Cell {
         self.lanes.totals(self.inner.lock().successes)
     }
 
-    pub(super) fn obey(&self, order: Order) {
-        if self.family.disabled {
-            return;
-        }
-        self.locked_for(Origin::Local, |inner| inner.replica.obey(order, self.family.clock.now()));
-        if let Some(keys) = self.family.root.upgrade().as_ref().and_then(|root| root.keys.get()) {
-            keys.revive();
-        }
-    }
-
-    fn inherit(&self) {
-        self.locked(|inner| {
-            let (decrees, decree) = *self.family.decree.lock();
-            if std::mem::replace(&mut inner.decrees, decrees) != decrees {
-                inner.replica.inherit(decree, self.family.clock.now());
-            }
-        });
-    }
-
     /// Hands the machine the run that calls have left in the word.
-    fn freeze(&self, inner: &mut Inner) {
+    pub(super) fn freeze(&self, inner: &mut Inner) {
         if inner.replica.machine.settings().window().is_none() {
             let word = Word(self.word.fetch_or(Word::FROZEN, AcqRel));
             let run = word.run_since(inner.published);
@@ -234,21 +214,6 @@ impl Cell {
         }
     }
 
-    /// Returns whether there is a new order for the keys.
-    fn decree(&self, inner: &mut Inner, origin: Origin) -> bool {
-        let circuit = inner.replica.machine.circuit();
-        let force = if let Phase::Forced(force) = circuit.phase { Some(force) } else { None };
-        let latest = (circuit.order.id, force.is_some());
-        if latest == inner.passed_on {
-            return false;
-        }
-        inner.passed_on = latest;
-        let (count, decree) = &mut *self.family.decree.lock();
-        (*count, *decree) =
-            (count.wrapping_add(1), Decree { force, at: decree.at.max(circuit.order.at), origin });
-        true
-    }
-
     /// One thread tells at a time, so changes arrive in order, and a listener that causes one does
     /// not meet itself.
     #[cold]
@@ -264,19 +229,6 @@ impl Cell {
             changes.into_iter().for_each(|change| events::tell(self, change));
         }
     }
-
-    fn count_everything(&self, inner: &mut Inner) {
-        self.lanes.drain(|unseen| inner.take(unseen));
-    }
-}
-
-fn id(family: &Family, key: Option<&KeyName>) -> String {
-    let key = key.map(KeyName::stored);
-    family
-        .fleet
-        .as_ref()
-        .map(|fleet| fleet.hub.prefix.id(&family.name, key.as_deref()))
-        .unwrap_or_default()
 }
 
 /// Its name, and its key's label, for the log.
@@ -284,55 +236,5 @@ impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Shown(&self.family.name).fmt(f)?;
         self.key.as_ref().map_or(Ok(()), |key| write!(f, "[{}]", key.label()))
-    }
-}
-
-impl Member for Cell {
-    fn visit(&self, step: &mut dyn FnMut(&mut Replica)) {
-        self.locked(|inner| {
-            self.count_everything(inner);
-            inner
-                .replica
-                .note_calls(self.lanes.totals(inner.successes).calls(), self.family.clock.now());
-            step(&mut inner.replica);
-        });
-    }
-
-    fn id(&self) -> String {
-        id(&self.family, self.key.as_ref())
-    }
-
-    fn parent(&self) -> Option<Arc<dyn Member>> {
-        self.key.as_ref()?;
-        Some(self.family.root.upgrade()?)
-    }
-
-    fn notice(&self, notice: Notice) {
-        let (warning, text) = match notice {
-            Notice::Unusable(cause) => (
-                Warning::Unusable,
-                format!("goes on alone, as its entry in the store is unusable: {cause}"),
-            ),
-            Notice::Corrupt => {
-                (Warning::Corrupt, "its record in the store is corrupt, and is replaced".into())
-            }
-            Notice::OtherSettings => (
-                Warning::OtherSettings,
-                "another process has different settings; each judges the shared counts by its own"
-                    .into(),
-            ),
-        };
-        log::log!(self.family.level_of(warning), "{self}: {text}");
-    }
-}
-
-impl Drop for Cell {
-    fn drop(&mut self) {
-        if self.family.fleet.is_some() {
-            let mut inner = self.inner.lock();
-            self.freeze(&mut inner);
-            self.count_everything(&mut inner);
-            inner.replica.bequeath(|| self.id());
-        }
     }
 }

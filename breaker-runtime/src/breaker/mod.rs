@@ -14,6 +14,8 @@ mod handle;
 mod key;
 mod keys;
 mod lanes;
+mod membership;
+mod orders;
 mod pass;
 mod permit;
 mod probing;

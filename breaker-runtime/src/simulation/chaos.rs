@@ -103,7 +103,7 @@ impl Run {
         for call in self.running.extract_if(.., |call| call.ends <= now) {
             let fails = self.world.rng.f64() < failing;
             self.failed += i64::from(fails);
-            call.ticket.end({ if fails { Outcome::Failure } else { Outcome::Success } });
+            call.ticket.end(if fails { Outcome::Failure } else { Outcome::Success });
             self.world.pump(call.node);
         }
     }

@@ -211,7 +211,10 @@ proptest! {
                 Step::End(_, _) if running.is_empty() => {}
                 Step::End(call, outcome) => {
                     let (permit, number) = running.remove(call % running.len());
-                    outcome.map(|outcome| permit.record(outcome));
+                    match outcome {
+                        Some(outcome) => permit.record(outcome),
+                        None => drop(permit),
+                    }
                     model.end(number, outcome.unwrap_or(Outcome::Ignored));
                 }
                 Step::Wait(millis) => {

@@ -198,7 +198,12 @@ fn a_call_made_while_another_panic_unwinds_keeps_its_own_outcome() {
 #[test]
 fn a_slow_call_is_a_failure_and_its_result_is_still_returned() {
     let (breaker, clock) = breaker(|b| b.threshold(2).slow_call(ms(100)));
-    let take = |span| breaker.try_call(|| Ok::<_, ()>(clock.advance(span)));
+    let take = |span| {
+        breaker.try_call(|| {
+            clock.advance(span);
+            Ok::<_, ()>(())
+        })
+    };
     assert_eq!((take(ms(100)), breaker.snapshot().totals.failures), (Ok(Ok(())), 0));
     assert_eq!(take(ms(101)), Ok(Ok(())));
     let dropped = breaker.try_acquire_owned().unwrap();
