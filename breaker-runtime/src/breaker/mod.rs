@@ -32,7 +32,9 @@ pub(crate) use conclude::{ByArms, Whole};
 pub use error::CircuitBreakerError;
 pub use events::{Event, Listener, on_change};
 pub(crate) use family::Blueprint;
-pub use future::{Admitting, Running};
+pub use future::Admitting;
+#[cfg(feature = "tower")]
+pub(crate) use future::Running;
 pub use handle::Breaker;
 pub(crate) use handle::WeakBreaker;
 pub use key::Key;

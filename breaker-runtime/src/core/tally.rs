@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use super::{Counts, Settings, Time, Window};
 
 /// All that a run of outcomes means to a breaker that counts in a row.
@@ -42,14 +44,22 @@ pub(crate) enum Count {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Tally {
     InARow(Streak),
-    Window(Box<Window>),
+    Window(Window),
 }
 
 impl Tally {
     pub fn new(settings: &Settings) -> Self {
         match settings.window() {
             None => Self::InARow(Streak::default()),
-            Some(span) => Self::Window(Box::new(Window::new(Window::step_of(span), Time(0)))),
+            Some(span) => Self::Window(Window::new(Window::step_of(span), Time(0))),
+        }
+    }
+
+    /// An empty one of the same kind, which may forget outcomes older than `span`.
+    pub fn recent(&self, span: Duration) -> Self {
+        match self {
+            Self::InARow(_) => Self::InARow(Streak::default()),
+            Self::Window(window) => Self::Window(window.recent(span)),
         }
     }
 

@@ -49,7 +49,7 @@ pub(crate) struct Window {
     /// When the newest bucket ends.
     end: Time,
     /// Newest first.
-    buckets: [Counts; Self::BUCKETS],
+    buckets: Box<[Counts]>,
 }
 
 impl Window {
@@ -62,7 +62,13 @@ impl Window {
 
     /// An empty window with a bucket that ends at `end`.
     pub fn new(step: i64, end: Time) -> Self {
-        Self { step, end, buckets: Default::default() }
+        Self { step, end, buckets: [Counts::default(); Self::BUCKETS].into() }
+    }
+
+    /// An empty window on the same grid, with only the buckets to remember `span`.
+    pub fn recent(&self, span: Duration) -> Self {
+        let buckets = (nanos(span) / self.step + 2).min(Self::BUCKETS as i64) as usize;
+        Self { buckets: vec![Counts::default(); buckets].into(), ..*self }
     }
 
     pub fn step(&self) -> i64 {
@@ -70,7 +76,7 @@ impl Window {
     }
 
     pub fn clear(&mut self) {
-        self.buckets = Default::default();
+        self.buckets.fill(Counts::default());
     }
 
     pub fn add(&mut self, at: Time, counts: Counts) {
@@ -95,7 +101,7 @@ impl Window {
     /// Each bucket that holds something, with the moment in its middle.
     pub fn filled(&self) -> impl Iterator<Item = (Time, Counts)> {
         let middles = (0..).map(|age| Time(self.end.0 - age * self.step - self.step / 2));
-        middles.zip(self.buckets).filter(|(_, counts)| counts.calls() > 0)
+        middles.zip(self.buckets.iter().copied()).filter(|(_, counts)| counts.calls() > 0)
     }
 
     fn age(&self, at: Time) -> usize {
@@ -111,7 +117,7 @@ impl Window {
         }
         let steps = now.0.saturating_sub(self.end.0) / self.step + 1;
         self.end = Time(self.end.0.saturating_add(steps.saturating_mul(self.step)));
-        let shift = steps.min(Self::BUCKETS as i64) as usize;
+        let shift = steps.min(self.buckets.len() as i64) as usize;
         self.buckets.rotate_right(shift);
         self.buckets[..shift].fill(Counts::default());
     }

@@ -103,7 +103,7 @@ impl Fields<'_> {
                 bucket.counts,
             );
         }
-        Tally::Window(Box::new(window))
+        Tally::Window(window)
     }
 
     /// The buckets that have left their window, whatever its length.

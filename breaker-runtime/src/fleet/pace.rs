@@ -47,6 +47,10 @@ pub(super) const QUICK: Duration = Duration::from_millis(100);
 /// Replies that took longer than this are too old to act on.
 pub(super) const TOO_LATE: Duration = Duration::from_secs(2);
 
+/// Unsent outcomes are kept at least this long. Any longer wait for a round is an outage, after
+/// which they are dropped anyway.
+pub(super) const UNSENT: Duration = Duration::from_secs(5);
+
 /// The first and the longest pause between attempts to reach a store.
 pub(super) const RETRY: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(1));
 

@@ -12,4 +12,6 @@ mod overrides;
 mod rules;
 #[cfg(feature = "test-util")]
 mod sandbox;
+#[cfg(feature = "test-util")]
+mod shared;
 mod support;

@@ -5,7 +5,7 @@ use super::{Aftermath, Answer, Attention, Base, Link, Notice, Sent};
 use crate::core::{Circuit, Machine, Origin, Outcome, Reason, Tally, Time};
 use crate::fleet::fields::{self, BEGAN, Fields, RULES};
 use crate::fleet::offset::Offset;
-use crate::fleet::pace::{POLL, TICK};
+use crate::fleet::pace::{POLL, TICK, UNSENT};
 use crate::fleet::record::Found;
 use crate::store::{Entry, Reply, StoreError};
 
@@ -206,8 +206,7 @@ impl Link {
     fn sift_unsent(&mut self, machine: &Machine, totals: &Tally, view: &View, was_apart: bool) {
         let is_current = self.counted_in == machine.circuit().generation
             || (self.counted_in == view.entry.generation && self.held().is_some());
-        let mut kept = totals.clone();
-        kept.clear();
+        let mut kept = totals.recent(UNSENT);
         if is_current && !was_apart {
             kept.extend(&self.unsent, view.now);
         }

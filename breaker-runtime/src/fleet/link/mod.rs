@@ -11,7 +11,7 @@ mod plan;
 use std::sync::{Arc, Weak};
 
 use super::offset::{Offset, StoreTime};
-use super::pace::{FRESH, GAP, IDLE};
+use super::pace::{FRESH, GAP, IDLE, UNSENT};
 use super::roster::{Priority, SeatId};
 use super::{Hub, Member, Signal, StoreHealth};
 use crate::core::{
@@ -135,7 +135,7 @@ impl Link {
             seat: hub.desk(|desk| desk.roster.seat(id, member)),
             base: None,
             pending: None,
-            unsent: Tally::new(settings),
+            unsent: Tally::new(settings).recent(UNSENT),
             counted_in: 0,
             active_at: Time::DAWN,
             calls: 0,

@@ -1,0 +1,260 @@
+//! A store's real threads, over a store in this process. Most tests have a process of their own,
+//! as `flush`, `check` and the store's log lines belong to the whole process.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, mpsc};
+use std::task::{Context, Waker};
+use std::time::Instant;
+
+use breaker_runtime::store::{Connection, Reply, Request, Store, StoreError, Subscription};
+use breaker_runtime::test_util::MemoryStore;
+use breaker_runtime::{Breaker, State, StoreHealth, check, flush};
+use futures_executor::block_on;
+use log::Level::{self, Info, Warn};
+
+use crate::support::*;
+
+/// A store with switches for its faults.
+#[derive(Default)]
+struct Switches {
+    data: MemoryStore,
+    refuses: AtomicBool,
+    refuses_breakers: AtomicBool,
+    refuses_subscribers: AtomicBool,
+    /// Requests wait for whoever holds this.
+    gate: Mutex<()>,
+    connections: AtomicUsize,
+    subscriptions: AtomicUsize,
+}
+
+#[derive(Clone, Default)]
+struct Switched(Arc<Switches>);
+
+fn unless(is_refused: bool) -> Result<(), StoreError> {
+    if is_refused { Err(StoreError::new("refused\nfor now")) } else { Ok(()) }
+}
+
+impl Store for Switched {
+    fn describe(&self) -> String {
+        "logged store".into()
+    }
+
+    fn connect(&self) -> Result<Box<dyn Connection>, StoreError> {
+        self.0.connections.fetch_add(1, SeqCst);
+        Ok(Box::new(Line(self.clone(), self.0.data.connect()?)))
+    }
+
+    fn subscribe(&self) -> Result<Option<Box<dyn Subscription>>, StoreError> {
+        self.0.subscriptions.fetch_add(1, SeqCst);
+        unless(self.0.refuses.load(SeqCst) || self.0.refuses_subscribers.load(SeqCst))?;
+        self.0.data.subscribe()
+    }
+}
+
+struct Line(Switched, Box<dyn Connection>);
+
+impl Connection for Line {
+    fn exchange(&mut self, requests: &[Request]) -> Result<Vec<Reply>, StoreError> {
+        let switches = &self.0.0;
+        drop(switches.gate.lock());
+        let is_breakers_write = |request: &Request| {
+            request.action != breaker_runtime::store::Action::Read
+                && !request.id.ends_with("%health")
+        };
+        let is_picky =
+            switches.refuses_breakers.load(SeqCst) && requests.iter().any(is_breakers_write);
+        unless(is_picky || switches.refuses.load(SeqCst))?;
+        self.1.exchange(requests)
+    }
+
+    fn list(&mut self, prefix: &str) -> Result<Vec<String>, StoreError> {
+        self.1.list(prefix)
+    }
+}
+
+fn shared(store: impl Store) -> Breaker {
+    Breaker::builder("shared").timeout(ms(600_000)).store(store).build().unwrap()
+}
+
+#[track_caller]
+fn eventually(holds: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < ms(8_000), "it did not come to hold");
+        std::thread::sleep(ms(2));
+    }
+}
+
+#[track_caller]
+fn becomes_up(breaker: &Breaker) {
+    eventually(|| breaker.snapshot().store == Some(StoreHealth::Up));
+}
+
+fn levels(lines: Vec<(Level, String)>) -> Vec<Level> {
+    lines.into_iter().map(|(level, _)| level).collect()
+}
+
+#[test]
+fn a_change_is_pushed_to_a_key_that_does_not_poll() {
+    let store = MemoryStore::new();
+    let [ours, theirs] = [(); 2].map(|()| shared(store.clone()));
+    let (ours, theirs) = (ours.key("eu"), theirs.key("eu"));
+    // A key that was never called is asleep, so it reads only when it hears of a swap.
+    eventually(|| {
+        ours.force_open();
+        theirs.snapshot().state == State::Open
+    });
+}
+
+#[test]
+fn an_outage_is_one_warning_and_fails_check_and_flush_until_it_ends() {
+    if in_own_process(&[]) {
+        let (log, store) = (log_of("logged store"), Switched::default());
+        store.0.refuses.store(true, SeqCst);
+        let breaker = shared(store.clone());
+        assert_eq!(
+            check().unwrap_err().to_string(),
+            "logged store is unavailable: refused for now"
+        );
+        fail(&breaker, 5);
+        assert!(!flush());
+        eventually(|| {
+            store.0.connections.load(SeqCst) > 4 && store.0.subscriptions.load(SeqCst) > 4
+        });
+        assert_eq!(breaker.snapshot().store.unwrap().to_string(), "down: refused for now");
+
+        store.0.refuses.store(false, SeqCst);
+        assert_eq!(check(), Ok(()));
+        eventually(flush);
+        assert_eq!(levels(log()), [Warn, Info]);
+        eventually(|| shared(store.0.data.clone()).try_acquire().is_err());
+    }
+}
+
+#[test]
+fn a_store_that_keeps_relapsing_is_one_warning_too() {
+    if in_own_process(&[]) {
+        let (log, store) = (log_of("logged store"), Switched::default());
+        let breaker = shared(store.clone());
+        becomes_up(&breaker);
+        store.0.refuses_breakers.store(true, SeqCst);
+        breaker.force_open();
+        eventually(|| store.0.connections.load(SeqCst) > 5);
+        assert_eq!(levels(log()), [Warn, Info]);
+    }
+}
+
+#[test]
+fn a_store_that_stalls_is_one_warning_and_an_async_call_yields_while_it_waits() {
+    if in_own_process(&[]) {
+        let (log, store) = (log_of("logged store"), Switched::default());
+        let breaker = shared(store.clone());
+        becomes_up(&breaker);
+        let (stall, key) = (store.0.gate.lock(), breaker.key("eu"));
+        let mut call = std::pin::pin!(key.try_acquire_async());
+        assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        assert!(block_on(call).is_ok() && !flush());
+        assert_eq!(breaker.snapshot().store, Some(StoreHealth::Slow));
+
+        store.0.refuses.store(true, SeqCst);
+        drop(stall);
+        eventually(|| matches!(breaker.snapshot().store, Some(StoreHealth::Down(_))));
+        assert_eq!(levels(log()), [Warn]);
+    }
+}
+
+#[test]
+fn a_slow_start_does_not_hide_why_the_store_then_refuses() {
+    if in_own_process(&[]) {
+        let (log, store) = (log_of("logged store"), Switched::default());
+        let stall = store.0.gate.lock();
+        let breaker = shared(store.clone());
+        succeed(&breaker, 1);
+        store.0.refuses.store(true, SeqCst);
+        drop(stall);
+        eventually(|| log().iter().any(|(_, line)| line.ends_with("refused for now")));
+    }
+}
+
+#[test]
+fn a_store_that_refuses_subscribers_is_polled_with_one_warning() {
+    if in_own_process(&[]) {
+        let (log, store) = (log_of("logged store"), Switched::default());
+        store.0.refuses_subscribers.store(true, SeqCst);
+        let breaker = shared(store.clone());
+        shared(store.0.data.clone()).force_open();
+        eventually(|| breaker.state() == State::Open && store.0.subscriptions.load(SeqCst) > 5);
+        let pushless = log().into_iter().filter(|(_, line)| line.contains("does not push"));
+        assert_eq!(levels(pushless.collect()), [Warn]);
+    }
+}
+
+#[test]
+fn breakers_share_a_stores_threads_which_end_with_the_last_of_them() {
+    let store = Switched::default();
+    let handle = Arc::new(store.clone());
+    let breakers = [shared(Arc::clone(&handle)), shared(handle), shared(store.clone())];
+    breakers.iter().for_each(becomes_up);
+    assert_eq!(store.0.connections.load(SeqCst), 2);
+    breakers[0].force_open();
+    drop(breakers);
+    eventually(|| Arc::strong_count(&store.0) == 1);
+    eventually(|| shared(store.0.data.clone()).try_acquire().is_err());
+}
+
+#[test]
+fn a_listener_on_the_stores_thread_does_not_wait_for_that_thread() {
+    let store = MemoryStore::new();
+    let (ours, theirs) = (shared(store.clone()), shared(store));
+    becomes_up(&theirs);
+    let ((sender, waits), own) = (mpsc::channel(), theirs.clone());
+    let listener = theirs.on_change(move |event| {
+        if event.key().is_none() {
+            let key = own.key("new");
+            let mut call = std::pin::pin!(key.try_acquire_async());
+            let _ = sender
+                .send(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        }
+    });
+    ours.force_closed();
+    assert_eq!(waits.recv_timeout(ms(8_000)), Ok(false));
+    listener.remove();
+}
+
+#[test]
+fn a_namespace_is_trimmed_and_escaped() {
+    if in_own_process(&[("BREAKER_NAMESPACE", &format!(" {}: ", "n".repeat(199)))]) {
+        let store = MemoryStore::new();
+        let _breaker = shared(store.clone());
+        assert_eq!(check(), Ok(()));
+        let ids = store.connect().unwrap().list("").unwrap();
+        assert_eq!(ids, [format!("breaker:v1:{}%3A:%health", "n".repeat(199))]);
+    }
+}
+
+#[test]
+fn a_namespace_that_is_too_long_is_reported() {
+    if in_own_process(&[("BREAKER_NAMESPACE", &"n".repeat(201))]) {
+        let _breaker = shared(MemoryStore::new());
+        assert!(
+            check()
+                .unwrap_err()
+                .to_string()
+                .ends_with("BREAKER_NAMESPACE is longer than 200 bytes")
+        );
+    }
+}
+
+#[test]
+fn a_shared_call_allocates_nothing_and_a_shared_key_takes_at_most_a_kibibyte() {
+    for window in [false, true] {
+        let builder = Breaker::builder("shared").threshold(u32::MAX).store(MemoryStore::new());
+        let parent = if window { builder.failure_rate(0.5) } else { builder }.build().unwrap();
+        succeed(&parent, 1);
+        assert_eq!(allocation_counter::measure(|| succeed(&parent, 100_000)).count_total, 0);
+        let make_keys =
+            || (0..1_000).for_each(|key| drop(parent.key(format!("host-{key}.example"))));
+        let used = allocation_counter::measure(make_keys).bytes_current;
+        assert!(used <= 1_000 * 1_024, "{} bytes a key", used / 1_000);
+    }
+}
