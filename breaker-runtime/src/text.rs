@@ -73,6 +73,11 @@ fn redacted(text: &str) -> String {
     format!("{scheme}{shown}")
 }
 
+/// A key's part of an id. A label holds no `#`.
+pub(crate) fn stored_key(label: &str, digest: &str) -> String {
+    format!("{label}#{digest}")
+}
+
 /// 128 bits of a key's SHA-256, in hex. It decides identity where the key itself is not kept.
 pub(crate) fn digest(key: &str) -> String {
     let hash = hmac_sha256::Hash::hash(key.as_bytes());

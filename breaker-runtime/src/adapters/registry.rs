@@ -1,6 +1,7 @@
 //! Finding the process's breakers by name.
 
 use std::collections::BTreeMap;
+use std::ops::RangeBounds;
 
 use parking_lot::Mutex;
 use smol_str::SmolStr;
@@ -34,6 +35,13 @@ pub(super) fn enlist(breaker: Breaker) -> Breaker {
     breaker
 }
 
+/// Upgrades outside the lock, which a breaker that turns out to be dropped here would take.
+fn built(places: impl RangeBounds<(SmolStr, u64)>) -> impl DoubleEndedIterator<Item = Breaker> {
+    let listed: Vec<_> =
+        BUILT.lock().breakers.range(places).map(|(_, breaker)| breaker.clone()).collect();
+    listed.into_iter().filter_map(|breaker| breaker.upgrade())
+}
+
 fn annotated(group: &'static Group) -> Breaker {
     #[cfg(feature = "test-util")]
     if let Some(scope) = super::scope::current() {
@@ -57,7 +65,7 @@ fn annotated(group: &'static Group) -> Breaker {
 pub fn get(name: &str) -> Option<Breaker> {
     Group::named(name).map(annotated).or_else(|| {
         let with_name = (SmolStr::new(name), 0)..=(SmolStr::new(name), u64::MAX);
-        BUILT.lock().breakers.range(with_name).rev().find_map(|(_, breaker)| breaker.upgrade())
+        built(with_name).next_back()
     })
 }
 
@@ -65,7 +73,7 @@ pub fn get(name: &str) -> Option<Breaker> {
 /// there before their first call. Keys are in their parent's [`snapshot`](Breaker::snapshot).
 pub fn all() -> Vec<Breaker> {
     let mut all: Vec<_> = Group::all().map(annotated).collect();
-    all.extend(BUILT.lock().breakers.values().filter_map(WeakBreaker::upgrade));
+    all.extend(built(..));
     all.sort_by(|a, b| a.name().cmp(b.name()));
     all
 }

@@ -37,6 +37,7 @@ impl UnwindSafe for Breaker {}
 impl RefUnwindSafe for Breaker {}
 
 /// A breaker that this does not keep alive.
+#[derive(Clone)]
 pub(crate) struct WeakBreaker {
     cell: Weak<Cell>,
     claim: Weak<Claim>,
@@ -44,9 +45,7 @@ pub(crate) struct WeakBreaker {
 
 impl WeakBreaker {
     pub fn upgrade(&self) -> Option<Breaker> {
-        // A claim must not be dropped here, where the caller may hold the lock that it takes.
-        let cell = self.cell.upgrade()?;
-        Some(Breaker { _claim: Some(self.claim.upgrade()?), cell })
+        Some(Breaker { _claim: Some(self.claim.upgrade()?), cell: self.cell.upgrade()? })
     }
 }
 

@@ -86,7 +86,7 @@ impl KeyName {
     pub fn join(&self, key: &str) -> Self {
         let label = text::cut(format!("{}/{}", self.label(), text::label(key)));
         let digest = text::digest(&format!("{}\n{key}", self.stored()));
-        Self { text: format!("{label}#{digest}").into(), is_whole: false }
+        Self { text: text::stored_key(&label, &digest).into(), is_whole: false }
     }
 
     /// What it is looked up by.
@@ -106,5 +106,5 @@ impl KeyName {
 }
 
 fn stored(key: &str) -> String {
-    format!("{}#{}", text::label(key), text::digest(key))
+    text::stored_key(&text::label(key), &text::digest(key))
 }

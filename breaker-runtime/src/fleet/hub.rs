@@ -73,18 +73,21 @@ impl Hub {
     }
 
     pub fn flush(&self) -> Flush {
-        let flush = Arc::new(Signal::new());
-        self.post(|desk| desk.flushes.push(Arc::clone(&flush)));
-        flush
+        self.ask(|desk| &mut desk.flushes)
     }
 
     pub fn checkup(&self) -> Checkup {
-        let checkup = Arc::new(Signal::new());
+        self.ask(|desk| &mut desk.checkups)
+    }
+
+    /// Drops the questions that were given up, or a store that hangs would collect them.
+    fn ask<T>(&self, questions: fn(&mut Desk) -> &mut Vec<Arc<Signal<T>>>) -> Arc<Signal<T>> {
+        let answer = Arc::new(Signal::new());
         self.post(|desk| {
-            desk.checkups.retain(|earlier| !earlier.is_closed());
-            desk.checkups.push(Arc::clone(&checkup));
+            questions(desk).retain(|earlier| !earlier.is_closed());
+            questions(desk).push(Arc::clone(&answer));
         });
-        checkup
+        answer
     }
 
     #[cfg(test)]

@@ -50,7 +50,7 @@ impl StoredKey {
     }
 
     fn text(&self) -> String {
-        format!("{}#{}", self.label, self.digest)
+        text::stored_key(&self.label, &self.digest)
     }
 
     /// Its label with enough of its digest to tell it from other keys with that label.
