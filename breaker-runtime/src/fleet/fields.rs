@@ -132,3 +132,10 @@ impl Fields<'_> {
         self.0.iter().filter_map(|(field, value)| Bucket::parse(field, *value))
     }
 }
+
+#[test]
+fn a_listing_sums_the_live_buckets_of_a_window_of_any_length() {
+    let fields = [("fa_64", 2), ("sa_5b", 3), ("fa_5a", 100)]
+        .map(|(field, count)| (field.to_owned(), count));
+    assert_eq!(Fields(&fields).in_any_window(1_000), Counts::new(3, 2));
+}

@@ -49,3 +49,12 @@ impl Prefix {
         format!("{}%health", self.0)
     }
 }
+
+#[test]
+fn an_id_gives_back_its_name_and_key() {
+    let prefix = Prefix::unchecked("eu:west");
+    for key in [None, Some("https://a.test#0f")] {
+        assert_eq!(prefix.parse(&prefix.id("pay:é ments", key)), Some(("pay:é ments".into(), key)));
+    }
+    assert_eq!(prefix.parse(&prefix.health_id()), None);
+}

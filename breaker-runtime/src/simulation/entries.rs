@@ -66,6 +66,7 @@ fn a_corrupt_record_is_replaced() {
     let too_many_leases = format!("1 half-open due 1 1 0 0 0 0 0 0 0{}", " 1 1".repeat(1_001));
     for (record, generation) in [
         ("", 7),
+        ("", 0),
         ("\u{0}\u{fffd}", 7),
         ("0 open streak 1 1 1 0 0 0 0 0 0", 7),
         ("1", 7),
@@ -175,4 +176,57 @@ fn an_idle_entry_expires_but_not_during_its_break() {
         assert_eq!(world.table.list("", world.store_epoch), [ID]);
         assert_eq!(world.table.list("", world.store_epoch + ms(2_000)), [""; 0]);
     }
+}
+
+#[test]
+fn the_counts_are_stored_in_the_documented_fields() {
+    let mut world = World::new(1, Options { window: Some(ms(10_000)), ..IN_A_ROW });
+    world.fail(0, 2);
+    world.run(ms(20));
+    let mut counts = world.entry().counts;
+    counts.retain(|(field, _)| field != "began");
+    counts.sort();
+    // A step of a million microseconds, the second 1,800,000,000, and 48 bits of a SHA-256.
+    assert_eq!(counts, [("ff4240_6b49d200".into(), 2), ("rules".into(), 191_829_904_157_192)]);
+}
+
+#[test]
+fn the_longest_break_and_the_most_leases_are_read_back() {
+    let mut world =
+        World::new(2, Options { timeout: Some(24 * HOUR), probes: Some(1_000), ..IN_A_ROW });
+    world.fail(0, 5);
+    world.run(ms(10));
+    assert_eq!(world.states(), [Open; 2]);
+    let (now, soon) = (micros(&mut world, ms(0)), micros(&mut world, ms(2_000)));
+    overwrite(
+        &mut world,
+        &format!("1 half-open due {now} {now} 0 0 0 0 0 0 0{}", format!(" 1 {soon}").repeat(1_000)),
+        9,
+    );
+    world.run(ms(10));
+    assert!(world.admit(0).is_err() && !world.breaker(0).has_warned());
+}
+
+#[test]
+fn a_lease_that_has_run_out_leaves_the_record() {
+    let mut world = World::new(1, IN_A_ROW);
+    world.fail(0, 5);
+    for _ in 0..3 {
+        world.run(ms(5_010));
+        std::mem::forget(world.admit(0).unwrap());
+        assert_eq!(world.entry().record.split(' ').count(), 14);
+    }
+}
+
+#[test]
+fn each_change_has_a_greater_serial_even_on_a_clock_that_was_set_back() {
+    let mut world = World::new(1, IN_A_ROW);
+    let mut serial_after_reset = |set_back| {
+        world.store_epoch -= set_back;
+        world.run(ms(500));
+        world.breaker(0).reset();
+        world.run(ms(10));
+        world.entry().record.split(' ').nth(3).unwrap().parse::<i64>().unwrap()
+    };
+    assert!(serial_after_reset(ms(0)) < serial_after_reset(HOUR));
 }

@@ -153,3 +153,61 @@ fn a_key_one_failure_from_a_trip_keeps_its_view_fresh() {
     fail(&mut world, 0, "eu", 1);
     assert_eq!(world.events(0), []);
 }
+
+#[test]
+fn a_keys_first_call_hears_of_a_force_that_its_idle_parent_missed() {
+    let mut world = World::new(2, LONG_BREAK);
+    world.unsubscribe(1);
+    world.run(ms(11_000));
+    world.breaker(0).force_open();
+    world.run(ms(20));
+    assert!(!runs(&mut world, 1, "eu"));
+}
+
+#[test]
+fn a_parents_reset_clears_the_counts_of_keys_in_use_at_once_and_leaves_idle_ones_asleep() {
+    let mut world = World::new(2, LONG_BREAK);
+    fail(&mut world, 0, "idle", 1);
+    world.run(ms(11_000));
+    fail(&mut world, 0, "busy", 1);
+    world.breaker(1).reset();
+    world.run(ms(10));
+    let ids = world.table.list("breaker:v1::payments:", world.store_epoch);
+    let has_record = |id: &String| !world.request(id, crate::store::Action::Read).record.is_empty();
+    assert_eq!(ids.iter().map(has_record).collect::<Vec<_>>(), [true, false]);
+}
+
+#[test]
+fn a_parents_order_from_elsewhere_ends_a_keys_earlier_break_and_spares_a_later_one() {
+    let mut world = World::new(2, LONG_BREAK);
+    fail(&mut world, 1, "before", 5);
+    world.nodes[1].is_subscribed = false;
+    world.nodes[1].delay = ms(40);
+    world.breaker(0).reset();
+    world.run(ms(5));
+    world.breaker(1).key("after").force_open();
+    world.run(ms(500));
+    let states = ["before", "after"].map(|key| world.breaker(1).key(key).snapshot().state);
+    assert_eq!(states, [Closed, Open]);
+}
+
+#[test]
+fn a_keys_entry_expires_an_hour_after_its_last_use() {
+    let mut world = World::new(1, LONG_BREAK);
+    fail(&mut world, 0, "eu", 1);
+    let listed = |seconds: u64| world.table.list("", world.store_epoch + ms(seconds * 1_000)).len();
+    assert_eq!([listed(4_199), listed(4_201)], [1, 0]);
+}
+
+#[test]
+fn many_keys_share_a_round_and_a_push_stirs_only_its_own() {
+    let mut world = World::new(2, LONG_BREAK);
+    let waiting: Vec<_> =
+        (0..100).map(|key| world.breaker(0).key(key).begin().err().unwrap()).collect();
+    world.run(ms(1));
+    assert!(waiting.iter().all(|call| call.is_answered()));
+    let before = world.nodes[0].requests;
+    world.breaker(1).key(7).force_open();
+    world.run(ms(10));
+    assert_eq!(world.nodes[0].requests - before, 1);
+}

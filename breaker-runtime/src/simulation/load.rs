@@ -79,3 +79,30 @@ fn keys_that_come_and_go_during_an_outage_leave_nothing_behind() {
         assert!(world.nodes[0].hub().seats() <= 20);
     }
 }
+
+#[test]
+fn a_dropped_breaker_stays_only_if_it_has_something_to_send() {
+    let mut world = World::new(1, IN_A_ROW);
+    let seats_after_dropping = |world: &mut World, outcome, settle| {
+        let brief = super::node::breaker("brief", IN_A_ROW, &world.nodes[0].fleet, 1);
+        assert!(world.call_on(&brief, outcome));
+        world.run(ms(settle));
+        drop(brief);
+        let seats = world.nodes[0].hub().seats();
+        world.run(ms(10));
+        seats
+    };
+    assert_eq!(seats_after_dropping(&mut world, Outcome::Success, 0), 2);
+    assert_eq!(seats_after_dropping(&mut world, Outcome::Success, 200), 1);
+}
+
+#[test]
+fn a_flush_does_not_wait_for_a_breaker_that_is_dropped_meanwhile() {
+    let mut world = World::new(1, IN_A_ROW);
+    let brief = super::node::breaker("brief", IN_A_ROW, &world.nodes[0].fleet, 1);
+    let flush = world.nodes[0].hub().flush();
+    world.run(ms(0));
+    drop(brief);
+    world.run(ms(5));
+    assert_eq!(flush.close(), Some(true));
+}

@@ -289,3 +289,60 @@ fn a_store_whose_clock_is_set_back_an_hour_does_not_lengthen_a_break() {
     world.run(ms(10));
     assert_eq!(world.states(), [Closed; 2]);
 }
+
+#[test]
+fn a_timeout_is_an_outage_at_once_and_a_flush_does_not_hurry_the_next_attempt() {
+    let mut world = World::new(1, IN_A_ROW);
+    world.set_lines(Line::Cut);
+    world.fail(0, 1);
+    world.run(ms(1_010));
+    assert!(matches!(world.health(0), StoreHealth::Down(_)));
+    let (before, _flush) = (world.nodes[0].requests, world.nodes[0].hub().flush());
+    world.run(ms(10));
+    assert_eq!(world.nodes[0].requests, before);
+}
+
+#[test]
+fn the_back_off_starts_again_with_each_outage() {
+    let mut world = World::new(1, IN_A_ROW);
+    go_down(&mut world, Line::Refused);
+    come_back(&mut world);
+    world.succeed(0, 1);
+    world.run(ms(100));
+    world.set_lines(Line::Refused);
+    world.fail(0, 1);
+    world.run(ms(20));
+    world.set_lines(Line::Fine);
+    world.run(ms(60));
+    assert_eq!(world.health(0), StoreHealth::Up);
+}
+
+#[test]
+fn a_store_that_refuses_the_entry_for_tests_fails_its_checkup() {
+    let mut world = World::new(1, IN_A_ROW);
+    world.foreign = Some("breaker:v1::%health".into());
+    let checkup = world.nodes[0].hub().checkup();
+    world.run(ms(5));
+    assert_eq!(checkup.close().unwrap().unwrap_err().to_string(), "wrong type");
+}
+
+#[test]
+fn probes_that_pass_during_an_outage_count_and_ignored_ones_cost_no_write() {
+    for (outcome, state) in [(Outcome::Success, Closed), (Outcome::Ignored, crate::State::HalfOpen)]
+    {
+        let mut world = World::new(2, Options { probes: Some(3), ..IN_A_ROW });
+        world.fail(0, 5);
+        world.run(ms(5_010));
+        world.succeed(0, 1);
+        world.run(ms(10));
+        world.nodes[0].line = Line::Refused;
+        world.run(ms(1_000));
+        let version = world.entry().version;
+        world.calls(0, outcome, 1);
+        come_back(&mut world);
+        assert_eq!(world.entry().version == version, outcome == Outcome::Ignored);
+        world.succeed(1, 1);
+        world.run(ms(10));
+        assert_eq!(world.states(), [state; 2]);
+    }
+}

@@ -11,6 +11,7 @@ use super::{Connection, Store, StoreError};
 /// [`Store`], or a `Result` that holds one.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a store",
+    label = "this has to give a store",
     note = "a store is a type that implements `Store`, a `Result` of one, or the name of a built-in one"
 )]
 pub trait IntoStore {
@@ -18,6 +19,7 @@ pub trait IntoStore {
     fn into_store(self) -> StoreSource;
 }
 
+#[diagnostic::do_not_recommend]
 impl<S: Store> IntoStore for S {
     fn into_store(self) -> StoreSource {
         StoreSource(Source::Shared(Arc::new(self)))

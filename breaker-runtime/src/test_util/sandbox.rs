@@ -23,13 +23,13 @@ use crate::clock::{Clock, ManualClock};
 /// use breaker_runtime::test_util::Sandbox;
 /// use std::time::Duration;
 ///
-/// #[circuit_breaker(name = "payments", timeout = "1h")]
+/// #[circuit_breaker(name = "invoices", timeout = "1h")]
 /// fn charge() -> Result<(), String> {
 ///     Ok(())
 /// }
 ///
 /// let sandbox = Sandbox::new();
-/// sandbox.trip("payments");
+/// sandbox.trip("invoices");
 /// assert!(charge().is_err());
 ///
 /// sandbox.advance(Duration::from_secs(3_600));

@@ -19,6 +19,7 @@ use crate::support::*;
 struct Switches {
     data: MemoryStore,
     refuses: AtomicBool,
+    prints: AtomicBool,
     refuses_breakers: AtomicBool,
     refuses_subscribers: AtomicBool,
     /// Requests wait for whoever holds this.
@@ -64,6 +65,10 @@ impl Connection for Line {
         let is_picky =
             switches.refuses_breakers.load(SeqCst) && requests.iter().any(is_breakers_write);
         unless(is_picky || switches.refuses.load(SeqCst))?;
+        if switches.prints.load(SeqCst) {
+            std::thread::sleep(ms(30));
+            println!("{requests:?}");
+        }
         self.1.exchange(requests)
     }
 
@@ -257,4 +262,38 @@ fn a_shared_call_allocates_nothing_and_a_shared_key_takes_at_most_a_kibibyte() {
         let used = allocation_counter::measure(make_keys).bytes_current;
         assert!(used <= 1_000 * 1_024, "{} bytes a key", used / 1_000);
     }
+}
+
+#[test]
+fn a_process_that_exits_first_sends_what_it_has() {
+    let Some(printed) = printed_by_own_process(&[]) else {
+        let store = Switched::default();
+        let breaker = shared(store.clone());
+        becomes_up(&breaker);
+        store.0.prints.store(true, SeqCst);
+        return breaker.force_open();
+    };
+    assert!(printed.contains("forced-open"), "{printed}");
+}
+
+#[test]
+fn a_waiting_call_is_woken_by_the_stores_answer() {
+    struct Woken(mpsc::Sender<Option<String>>);
+    impl std::task::Wake for Woken {
+        fn wake(self: Arc<Self>) {
+            let _ = self.0.send(std::thread::current().name().map(Into::into));
+        }
+    }
+    let store = Switched::default();
+    let stall = store.0.gate.lock();
+    let (breaker, (sender, wakers)) = (shared(store.clone()), mpsc::channel());
+    let mut call = std::pin::pin!(breaker.try_acquire_async());
+    assert!(
+        call.as_mut().poll(&mut Context::from_waker(&Arc::new(Woken(sender)).into())).is_pending()
+    );
+    drop(stall);
+    assert!(
+        std::iter::from_fn(|| wakers.recv_timeout(ms(8_000)).ok())
+            .any(|by| by.as_deref() == Some("breaker-send"))
+    );
 }

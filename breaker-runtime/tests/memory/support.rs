@@ -86,16 +86,21 @@ pub fn log_of(name: &'static str) -> impl Fn() -> Vec<(Level, String)> {
 /// Runs the calling test again in a process of its own with these variables, and returns whether
 /// this is that process.
 pub fn in_own_process(variables: &[(&str, &str)]) -> bool {
+    printed_by_own_process(variables).is_none()
+}
+
+/// The same, with what that process printed, or `None` in that process.
+pub fn printed_by_own_process(variables: &[(&str, &str)]) -> Option<String> {
     if std::env::var_os("IN_OWN_PROCESS").is_some() {
-        return true;
+        return None;
     }
     let output = std::process::Command::new(std::env::current_exe().unwrap())
-        .args(["--exact", std::thread::current().name().unwrap()])
+        .args(["--nocapture", "--exact", std::thread::current().name().unwrap()])
         .env("IN_OWN_PROCESS", "1")
         .envs(variables.iter().copied())
         .output()
         .unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
-    false
+    assert!(output.status.success() && printed.contains("1 passed"), "{output:?}");
+    Some(printed.into_owned())
 }
