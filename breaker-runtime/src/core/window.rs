@@ -122,3 +122,40 @@ impl Window {
         self.buckets[..shift].fill(Counts::default());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ONE: Counts = Counts::new(0, 1);
+
+    #[test]
+    fn a_bucket_holds_its_first_moment_and_not_its_end_also_for_late_outcomes() {
+        let mut window = Window::new(100, Time(0));
+        for at in [300, 399, 299, 200, 100, -600, -601] {
+            window.add(Time(at), ONE);
+        }
+        let filled: Vec<_> =
+            window.filled().map(|(middle, counts)| (middle.0, counts.failures)).collect();
+        assert_eq!(filled, [(350, 2), (250, 2), (150, 1), (-550, 1)]);
+        assert_eq!(
+            [399, 299, 100, 400].map(|at| window.end_of_bucket(Time(at)).0),
+            [400, 300, 200, 500]
+        );
+    }
+
+    #[test]
+    fn a_recent_window_remembers_its_span_wherever_in_a_bucket_that_began() {
+        let mut window = Window::new(100, Time(0)).recent(Duration::from_nanos(250));
+        window.add(Time(99), ONE);
+        assert_eq!([349, 400].map(|now| window.total(Time(now)).failures), [1, 0]);
+    }
+
+    #[test]
+    fn there_is_no_rate_without_calls() {
+        assert_eq!(
+            [Counts::new(3, 1), Counts::default()].map(|counts| counts.failure_rate()),
+            [Some(0.25), None]
+        );
+    }
+}

@@ -106,3 +106,23 @@ fn a_flush_does_not_wait_for_a_breaker_that_is_dropped_meanwhile() {
     world.run(ms(5));
     assert_eq!(flush.close(), Some(true));
 }
+
+#[test]
+fn a_break_is_polled_slowly_unless_a_breaker_lacks_push() {
+    for (is_pushed, is_key, most) in
+        [(true, false, 8), (true, true, 8 + 32), (false, true, 8 + 32), (false, false, 64)]
+    {
+        let mut world =
+            World::new(1, Options { timeout: Some(ms(60_000)), threshold: Some(1), ..IN_A_ROW });
+        world.nodes[0].hub().set_pushing(is_pushed);
+        let breaker = if is_key { world.breaker(0).key("eu") } else { world.breaker(0) };
+        world.call_on(&breaker, Outcome::Failure);
+        world.run(ms(100));
+        let before = world.nodes[0].requests;
+        world.run(ms(5_000));
+        assert!(
+            (most - 3..=most).contains(&(world.nodes[0].requests - before)),
+            "{is_pushed} {is_key}"
+        );
+    }
+}

@@ -346,3 +346,15 @@ fn probes_that_pass_during_an_outage_count_and_ignored_ones_cost_no_write() {
         assert_eq!(world.states(), [state; 2]);
     }
 }
+
+#[test]
+fn a_breaker_that_was_quiet_when_the_outage_began_also_reads_before_it_writes() {
+    let mut world = World::new(2, LONG_BREAK);
+    let key = world.breaker(0).key("eu");
+    key.reset();
+    world.run(ms(100));
+    go_down(&mut world, Line::Refused);
+    (0..5).for_each(|_| assert!(world.call_on(&key, Outcome::Failure)));
+    come_back(&mut world);
+    assert_eq!(key.state(), Closed);
+}

@@ -175,3 +175,17 @@ fn failures_straight_after_the_closing_probe_count_in_the_new_period() {
     world.run(ms(10));
     assert_eq!(world.states(), [Open; 2]);
 }
+
+#[test]
+fn a_probes_result_that_a_change_elsewhere_has_overtaken_is_forgotten() {
+    let mut world = past_its_break(2, 3);
+    let [slow, failing] = [0, 1].map(|node| world.admit(node).unwrap());
+    world.run(ms(10));
+    world.nodes[0].delay = ms(20);
+    slow.end(Outcome::Success);
+    failing.end(Outcome::Failure);
+    world.run(ms(10));
+    let reopened = world.entry().version;
+    world.run(ms(200));
+    assert_eq!((world.entry().version, world.states()), (reopened, vec![Open; 2]));
+}

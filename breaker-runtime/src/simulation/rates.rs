@@ -139,3 +139,13 @@ fn without_push_a_sick_process_waits_for_the_others_to_hear_of_the_recovery() {
         assert_eq!(breakers[1].state(), Closed);
     }
 }
+
+#[test]
+fn failures_that_wait_behind_a_batch_reach_the_verdict() {
+    let mut world = World::new(2, BY_RATE);
+    world.fail(0, 1);
+    world.run(ms(0));
+    world.fail(0, 4);
+    world.run(ms(300));
+    assert_eq!(world.states(), [Open; 2]);
+}

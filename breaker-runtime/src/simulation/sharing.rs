@@ -241,3 +241,26 @@ fn each_process_judges_the_shared_counts_by_its_own_settings() {
     world.run(ms(10));
     assert!(world.breaker(0).snapshot().time_left.unwrap() > ms(8_900));
 }
+
+#[test]
+fn unsent_failures_from_before_a_reset_elsewhere_are_dropped() {
+    let mut world = World::new(2, IN_A_ROW);
+    world.nodes[0].delay = ms(20);
+    world.fail(0, 1);
+    world.run(ms(1));
+    world.fail(0, 3);
+    world.breaker(1).reset();
+    world.run(ms(500));
+    assert_eq!(world.breaker(1).snapshot().counts.failures, 0);
+}
+
+#[test]
+fn a_success_that_completes_the_fleets_min_calls_opens_nothing() {
+    let mut world =
+        World::new(2, Options { window: Some(ms(60_000)), min_calls: Some(6), ..IN_A_ROW });
+    world.fail(0, 5);
+    world.run(ms(250));
+    world.succeed(1, 1);
+    world.run(ms(250));
+    assert_eq!(world.states(), [Closed; 2]);
+}

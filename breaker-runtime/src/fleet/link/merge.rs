@@ -76,7 +76,6 @@ impl Link {
         }
         match view.found {
             Found::Missing if ours.is_binding(view.now) => Winner::Ours,
-            Found::Missing => Winner::TheirsUnaware,
             _ if !is_known => Winner::Theirs,
             _ if !was_apart => Winner::Ours,
             // A break that ended during the outage is old news to a process that has probed since.
