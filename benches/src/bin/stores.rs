@@ -210,6 +210,15 @@ fn scale() {
     );
     println!("an exchange costs Redis {micros:.0} microseconds of CPU");
     sleep(11 * SECOND);
+    let start = Instant::now();
+    match Command::new("breakerctl").args(["list", "--store", &redis.url()]).output() {
+        Ok(listed) => println!(
+            "breakerctl lists {} lines in {:.2?}",
+            listed.stdout.lines().count(),
+            start.elapsed()
+        ),
+        Err(cause) => println!("breakerctl was not timed: {cause}"),
+    }
     let before = exchanges(&redis);
     sleep(3 * SECOND);
     println!("once idle, they cause {} exchanges in 3 s", exchanges(&redis) - before);

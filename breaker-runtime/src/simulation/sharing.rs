@@ -264,3 +264,25 @@ fn a_success_that_completes_the_fleets_min_calls_opens_nothing() {
     world.run(ms(250));
     assert_eq!(world.states(), [Closed; 2]);
 }
+
+#[test]
+fn a_reply_from_before_a_reset_here_brings_no_old_counts_back() {
+    let mut world = World::new(1, IN_A_ROW);
+    world.nodes[0].delay = ms(20);
+    world.fail(0, 4);
+    world.run(ms(1));
+    world.breaker(0).reset();
+    world.run(ms(45));
+    assert_eq!(world.breaker(0).snapshot().counts.failures, 0);
+}
+
+#[test]
+fn two_quiet_keys_of_one_process_that_share_an_entry_both_hear_a_push() {
+    let mut world = World::new(2, IN_A_ROW);
+    let twin = node::breaker(NAME, IN_A_ROW, &world.nodes[0].fleet, 7);
+    let keys = [twin.key("eu"), world.breaker(0).key("eu")];
+    keys.iter().for_each(|key| assert!(world.call_on(key, Outcome::Ignored)));
+    world.breaker(1).key("eu").force_open();
+    world.run(ms(10));
+    assert_eq!(keys.map(|key| key.snapshot().state), [Open; 2]);
+}
