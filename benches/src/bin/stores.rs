@@ -1,4 +1,6 @@
 //! Measures fleets of real processes on real servers. It starts both itself.
+//!
+//! An argument picks a part: a store's name, or `scale`.
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -142,7 +144,14 @@ fn play(role: &str, store: &str) {
     }
 }
 
+fn is_wanted(part: &str) -> bool {
+    std::env::args().nth(1).is_none_or(|wanted| part.contains(&wanted))
+}
+
 fn each_store<S: Server>(label: &str, trips: usize) {
+    if !is_wanted(label) {
+        return;
+    }
     let server = S::start();
     let mut timer = Node::start(&server, "timer", S::STORE);
     timer.tell();
@@ -242,5 +251,7 @@ fn main() {
         each_store::<test_servers::MongoReplicaSet>("MongoDB replica set", 500);
         each_store::<test_servers::Mongo>("MongoDB standalone", 50);
     }
-    scale();
+    if is_wanted("scale") {
+        scale();
+    }
 }

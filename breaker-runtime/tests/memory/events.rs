@@ -110,3 +110,12 @@ fn logs_hold_no_secret_and_no_control_character_and_one_line_for_a_parents_order
     assert_eq!(log().len(), 2);
     assert!(!format!("{key:?} {:?} {:?}", key.snapshot(), key.try_acquire()).contains("secret"));
 }
+
+#[test]
+fn a_key_that_opens_after_its_parents_order_is_still_logged() {
+    let log = log_of("logged after");
+    let (parent, _) = named("logged after", |b| b.threshold(1));
+    parent.reset();
+    fail(&parent.key("eu"), 1);
+    assert_eq!(log().iter().map(|(level, _)| *level).collect::<Vec<_>>(), [Level::Warn]);
+}

@@ -195,6 +195,16 @@ fn a_store_that_refuses_subscribers_is_polled_with_one_warning() {
 }
 
 #[test]
+fn a_refused_subscription_has_the_store_tested_before_it_is_blamed() {
+    let store = Switched::default();
+    store.0.refuses_subscribers.store(true, SeqCst);
+    let breaker = shared(store.clone());
+    let is_tested = || !store.0.data.connect().unwrap().list("").unwrap().is_empty();
+    eventually(is_tested);
+    assert_eq!(breaker.snapshot().totals.calls(), 0);
+}
+
+#[test]
 fn breakers_share_a_stores_threads_which_end_with_the_last_of_them() {
     let store = Switched::default();
     let handle = Arc::new(store.clone());

@@ -138,17 +138,22 @@ impl Entries {
         &self,
         writes: &[&'a Request],
     ) -> Result<HashMap<&'a str, Reply>, StoreError> {
-        let updates =
-            writes.iter().filter_map(|write| Some((&write.id, Update::new(&write.action)?)));
+        let updates = writes.iter().filter_map(|&write| Some((write, Update::new(&write.action)?)));
         stream::iter(updates)
-            .map(async |(id, update)| Ok((id.as_str(), self.modify(id, update).await?)))
+            .map(async |(write, update)| Ok((write.id.as_str(), self.modify(write, update).await?)))
             .buffer_unordered(LANES)
             .try_collect()
             .await
     }
 
-    async fn modify(&self, id: &str, update: Update) -> Result<Reply, StoreError> {
-        let command = (self.0.find_one_and_update(doc! { "_id": id }, update.pipeline))
+    async fn modify(&self, write: &Request, update: Update) -> Result<Reply, StoreError> {
+        let mut concern = self.0.write_concern().cloned().unwrap_or_default();
+        if matches!(write.action, Action::Swap(_)) {
+            // A change stream shows a write once it is in the journal, which by itself takes 100 ms.
+            concern.journal.get_or_insert(true);
+        }
+        let command = (self.0.find_one_and_update(doc! { "_id": &write.id }, update.pipeline))
+            .write_concern(concern)
             .upsert(update.creates)
             .return_document(ReturnDocument::After)
             .projection(doc! { "_id": 0, "found": "$$ROOT", "now": "$$NOW" });
