@@ -52,7 +52,6 @@ pub mod __private {
     pub use crate::adapters::site::{Declaration, Declared, Name, Site, StoreChoice};
     pub use crate::breaker::{Admitting, Cell, Rejection, Ticket};
     pub use crate::core::{Options, limits};
-    pub use crate::store::{IntoStore, StoreSource};
 
     #[inline]
     pub fn admit(breaker: &Breaker) -> Result<Ticket<&Cell>, Rejection<&Cell>> {
