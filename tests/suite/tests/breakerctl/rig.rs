@@ -19,7 +19,7 @@ pub fn isolated(program: &str) -> Command {
 }
 
 pub fn breakerctl() -> Command {
-    isolated(env!("CARGO_BIN_EXE_operating-breakerctl"))
+    isolated(env!("CARGO_BIN_EXE_suite-breakerctl"))
 }
 
 /// The output of a command that has to succeed.

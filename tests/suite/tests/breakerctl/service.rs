@@ -14,7 +14,7 @@ struct Instance {
 
 impl Instance {
     fn start(rig: &RedisRig) -> Self {
-        let mut command = isolated(env!("CARGO_BIN_EXE_operating-service"));
+        let mut command = isolated(env!("CARGO_BIN_EXE_service-example"));
         command.env("BREAKER_REDIS_URL", rig.0.url());
         command.env("BREAKER_PRICES_TIMEOUT", "1h");
         let process = Background::start(command.arg("127.0.0.1:0"));

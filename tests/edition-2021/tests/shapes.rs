@@ -1,11 +1,11 @@
-//! The shapes of `tests/attribute`, compiled as edition 2021.
+//! The suite's shapes of annotated functions, compiled as edition 2021.
 
 extern crate fuse as breaker_runtime;
 
-#[path = "../../attribute/tests/attribute/shapes/mod.rs"]
+#[path = "../../suite/tests/attribute/shapes/mod.rs"]
 #[rustfmt::skip]
 mod shapes;
-#[path = "../../attribute/tests/attribute/support.rs"]
+#[path = "../../suite/tests/attribute/support.rs"]
 #[rustfmt::skip]
 mod support;
 

@@ -1,1 +1,0 @@
-include!("../diagnostics/diagnostics.rs");

@@ -1,0 +1,14 @@
+//! `#[circuit_breaker]` at run time. `tests/edition-2021` runs `shapes` in edition 2021 too.
+#![allow(unsafe_code, reason = "an unsafe function is one of the shapes")]
+
+mod breaker_option;
+mod ecosystem;
+mod fallback;
+mod futures;
+mod keys;
+mod lints;
+mod names;
+mod outcomes;
+mod settings;
+mod shapes;
+mod support;
