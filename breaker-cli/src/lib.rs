@@ -12,7 +12,7 @@ mod watch;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use breaker_runtime::__admin::{Admin, Command, Report};
+use breaker_runtime::__admin::{Admin, Command, Escaped, Report};
 use clap::Parser;
 
 use crate::args::{Action, Args, Order, Subject};
@@ -106,6 +106,5 @@ impl Output {
 
 /// Unlike `eprintln!`, it does not panic on a closed pipe.
 fn tell(message: impl std::fmt::Display) {
-    let message = text::printable(&message.to_string());
-    let _ = writeln!(io::stderr(), "breakerctl: {message}");
+    let _ = writeln!(io::stderr(), "breakerctl: {}", Escaped(&message.to_string()));
 }

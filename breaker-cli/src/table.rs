@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use breaker_runtime::__admin::{Report, Standing, Target};
+use breaker_runtime::__admin::{Escaped, Report, Standing, Target};
 use breaker_runtime::State;
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::{self, printable};
+use crate::text;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Columns {
@@ -87,7 +87,7 @@ fn row(report: &Report, needs_digest: bool) -> Row {
         standing.and_then(|it| it.since).map(text::moment),
         reason(report),
     ];
-    Row { cells: cells.map(|cell| printable(cell.as_deref().unwrap_or(NONE))), style }
+    Row { cells: cells.map(|cell| Escaped(cell.as_deref().unwrap_or(NONE)).to_string()), style }
 }
 
 /// The state in words, and its colour.

@@ -1,18 +1,6 @@
-//! Values in words that are safe on a terminal.
+//! Times in words.
 
 use std::time::{Duration, SystemTime};
-
-/// Escapes what a terminal would obey or hide, such as control characters and changes of direction.
-pub fn printable(text: &str) -> String {
-    const KEPT: [char; 3] = ['"', '\'', '\\'];
-    let mut shown = String::with_capacity(text.len());
-    for piece in text.split_inclusive(KEPT) {
-        let body = piece.strip_suffix(KEPT).unwrap_or(piece);
-        shown.extend(body.escape_debug());
-        shown.push_str(&piece[body.len()..]);
-    }
-    shown
-}
 
 /// Rounded up to seconds, so that only what is over shows as `0s`.
 pub fn span(span: Duration) -> String {
@@ -27,16 +15,6 @@ pub fn moment(at: SystemTime) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_what_a_terminal_would_not_print_is_escaped() {
-        assert_eq!(
-            printable("a\u{1b}[2J\u{9b}\r\n\u{202e}\u{7f}"),
-            r"a\u{1b}[2J\u{9b}\r\n\u{202e}\u{7f}"
-        );
-        let plain = r#"Ann's "支払い" C:\ cafe"#.to_owned() + "\u{301}";
-        assert_eq!(printable(&plain), plain);
-    }
 
     #[test]
     fn a_span_is_rounded_up() {

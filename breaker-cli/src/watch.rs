@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use breaker_runtime::__admin::{Report, Target};
+use breaker_runtime::__admin::{Escaped, Report, Target};
 use breaker_runtime::State;
 use breaker_runtime::store::Subscription;
 
@@ -12,7 +12,7 @@ use crate::args::Watch;
 use crate::error::Error;
 use crate::session::Session;
 use crate::table::{self, Columns};
-use crate::text::{self, printable};
+use crate::text;
 use crate::{Output, json, tell};
 
 struct Watcher {
@@ -153,12 +153,12 @@ fn line(old: Option<&Report>, new: &Report) -> String {
     let standing = new.standing.as_ref().ok();
     let at = text::moment(standing.map_or_else(SystemTime::now, |it| it.at));
     let key = new.target.key.as_ref().map(|it| format!("[{}]", it.label));
-    let who = printable(&format!("{}{}", new.target.name, key.unwrap_or_default()));
+    let who = format!("{}{}", Escaped(&new.target.name), Escaped(&key.unwrap_or_default()));
     let from = old.map_or_else(|| State::Closed.to_string(), |it| table::state(it).0);
     let (to, style) = table::state(new);
     let left = standing.and_then(|it| it.time_left);
     let left = left.map_or_else(String::new, |left| format!(" for {}", text::span(left)));
     let reason = table::reason(new).unwrap_or_else(|| "its record is gone".into());
-    let reason = printable(&reason);
+    let reason = Escaped(&reason);
     format!("{at} {who}: {from} -> {style}{to}{style:#}{left} ({reason})\n")
 }

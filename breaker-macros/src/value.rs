@@ -10,7 +10,7 @@ use syn::{Error, Expr, Ident, Lit, Path, Result};
 use crate::suggest;
 use crate::tokens::{Blame, hygienic, keep_precedence};
 
-/// Each of these is also the name of the runtime's feature that provides it.
+/// The names of the runtime's `StoreKind`, which this crate cannot import. Each is also a feature.
 const SHARED_STORES: [&str; 3] = ["redis", "postgres", "mongodb"];
 
 pub struct Value {
@@ -207,10 +207,13 @@ impl Value {
         }
         // An address may hold a password, so the message does not repeat it.
         if name.contains(':') && !name.contains("::") {
-            return Err(self.error(
+            let [others @ .., last] =
+                SHARED_STORES.map(|store| format!("`BREAKER_{}_URL`", store.to_uppercase()));
+            return Err(self.error(&format!(
                 "takes the name of a store, such as `\"redis\"`, not its address: that comes from \
-                 `BREAKER_REDIS_URL`, `BREAKER_POSTGRES_URL` or `BREAKER_MONGODB_URL`",
-            ));
+                 {} or {last}",
+                others.join(", ")
+            )));
         }
         let known = [&["memory"][..], &SHARED_STORES].concat();
         let help = suggest::instead_of(&name, &known, |store| format!("`\"{store}\"`"));

@@ -11,10 +11,13 @@ mod fleet;
 
 pub mod store;
 
+mod key;
+
 mod clock;
 mod core;
 mod sync;
 mod text;
+mod user_code;
 
 #[cfg(all(test, breaker_loom))]
 mod model_check;
@@ -33,14 +36,14 @@ pub use crate::adapters::metrics;
 pub use crate::adapters::tower;
 pub use crate::adapters::{BreakerFactory, Builder, CheckError, ThresholdBreaker, all, check, get};
 pub use crate::breaker::{
-    Breaker, CircuitBreakerError, Event, Key, Listener, OwnedPermit, Permit, Snapshot, Totals,
-    on_change,
+    Breaker, CircuitBreakerError, Event, Listener, OwnedPermit, Permit, Snapshot, Totals, on_change,
 };
 pub use crate::clock::ManualClock;
 pub use crate::core::{BuildError, Counts, Origin, Outcome, Reason, Settings, State};
 #[doc(hidden)]
 pub use crate::fleet::admin as __admin;
 pub use crate::fleet::{StoreHealth, flush};
+pub use crate::key::Key;
 
 /// What the attribute's expansion uses. It changes without notice.
 #[doc(hidden)]

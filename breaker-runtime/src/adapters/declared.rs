@@ -11,7 +11,7 @@ use super::{Recipe, recipe};
 use crate::breaker::Breaker;
 use crate::clock::Clock;
 use crate::store::StoreSource;
-use crate::text::Shown;
+use crate::text::Escaped;
 
 static GROUPS: Lazy<BTreeMap<&'static str, Group>> = Lazy::new(|| {
     let mut sites: Vec<_> =
@@ -48,7 +48,7 @@ impl Group {
     pub fn conflicts(&self) -> impl Iterator<Item = String> {
         let leader = self.leader();
         self.sites.iter().filter_map(move |site| {
-            let name = Shown(leader.name());
+            let name = Escaped(leader.name());
             if site.has_settings() && !site.agrees_with(leader) {
                 Some(format!("{name}: the settings at {leader} and at {site} conflict"))
             } else {

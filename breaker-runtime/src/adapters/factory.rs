@@ -2,8 +2,9 @@ use std::sync::Arc;
 
 use super::Builder;
 use super::overrides::Overrides;
-use crate::breaker::{Breaker, Key};
+use crate::breaker::Breaker;
 use crate::core::{BuildError, Options};
+use crate::key::Key;
 
 /// Hands out a breaker for each key, with a threshold and a failure rate of its own. Clones share
 /// their breakers.

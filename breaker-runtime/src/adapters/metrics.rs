@@ -28,7 +28,7 @@ use parking_lot::Mutex;
 
 use crate::breaker::Cell;
 use crate::core::limits;
-use crate::text::Shown;
+use crate::text::Escaped;
 use crate::{Breaker, Snapshot, State, StoreHealth, Totals, all};
 
 /// In the order of their distance from closed, and as label values.
@@ -98,7 +98,7 @@ struct Series {
 
 impl Series {
     fn new(metric: Metric, snapshot: &Snapshot, tag: Option<Tag>) -> Self {
-        Self { metric, breaker: Shown(&snapshot.name).to_string(), tag }
+        Self { metric, breaker: Escaped(&snapshot.name).to_string(), tag }
     }
 
     fn labels(self) -> Vec<Label> {

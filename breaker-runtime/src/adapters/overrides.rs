@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use crate::core::Options;
+use crate::store::source::MEMORY;
 use crate::store::{IntoStore, Source, StoreSource};
 use crate::text;
 
@@ -88,7 +89,7 @@ impl Overrides {
     pub fn store(&self, problems: &mut Vec<String>) -> Option<StoreSource> {
         let for_all =
             self.read("BREAKER_STORE".into()).and_then(|variable| {
-                let is_memory = variable.value.eq_ignore_ascii_case("memory");
+                let is_memory = variable.value.eq_ignore_ascii_case(MEMORY);
                 if !is_memory {
                     problems.push(variable.problem(
                         "it can only be `memory`; BREAKER_<NAME>_STORE shares one breaker",
@@ -131,7 +132,7 @@ impl Variable {
             "{}={} is not used: {}",
             self.name,
             text::quoted(&self.value),
-            text::Shown(&cause.to_string())
+            text::Escaped(&cause.to_string())
         )
     }
 }

@@ -1,13 +1,14 @@
 //! What the attribute declares for each annotated function.
 
 use std::fmt;
-use std::panic;
 
 use once_cell::sync::OnceCell;
 
 use crate::breaker::Breaker;
 use crate::core::Options;
+use crate::store::source::MEMORY;
 use crate::store::{IntoStore, StoreSource};
+use crate::user_code::catch_panic;
 
 /// How a site names its breaker.
 #[derive(Clone, Copy, Debug)]
@@ -43,8 +44,8 @@ impl StoreChoice {
     pub(super) fn open(self) -> StoreSource {
         let source = match self {
             Self::Named(name) => name.into_store(),
-            Self::Function { open, path } => panic::catch_unwind(open)
-                .unwrap_or_else(|_| StoreSource::invalid(format_args!("{} panicked", path()))),
+            Self::Function { open, path } => catch_panic(open)
+                .unwrap_or_else(|| StoreSource::invalid(format_args!("{} panicked", path()))),
         };
         source.or_unusable()
     }
@@ -80,7 +81,7 @@ impl Declaration {
     }
 
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
-        let store = |site: &Self| site.store.map_or("memory", StoreChoice::name);
+        let store = |site: &Self| site.store.map_or(MEMORY, StoreChoice::name);
         self.options.validate() == other.options.validate() && store(self) == store(other)
     }
 }

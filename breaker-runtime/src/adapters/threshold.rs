@@ -7,7 +7,7 @@ use super::{Recipe, recipe, registry};
 use crate::breaker::Breaker;
 use crate::core::{Options, limits};
 use crate::store::StoreSource;
-use crate::text::Shown;
+use crate::text::Escaped;
 
 /// A breaker bound to one action, which opens on failures in a row.
 ///
@@ -72,7 +72,7 @@ fn clamped(name: &str, threshold: Option<u32>, timeout: Option<Duration>) -> Bre
         if clamped != value {
             log::warn!(
                 "{}: `{setting}` of {value:?} is out of range, so it is {clamped:?}",
-                Shown(name)
+                Escaped(name)
             );
         }
         clamped

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock, Weak};
 
 use super::family::{Blueprint, Family};
-use super::key::KeyName;
 use super::keys::Keys;
 use super::lanes::{Lanes, Unseen};
 use super::word::Word;
@@ -15,8 +14,9 @@ use crate::core::{
     Count, Force, Generation, Machine, Order, Origin, Phase, Settings, State, Streak, Time,
 };
 use crate::fleet::Replica;
+use crate::key::KeyName;
 use crate::sync::{AtomicI64, AtomicU64, Mutex};
-use crate::text::Shown;
+use crate::text::Escaped;
 
 /// A breaker or one of its keys. What calls touch comes first, to share a cache line.
 #[repr(C)]
@@ -234,7 +234,7 @@ impl Cell {
 /// Its name, and its key's label, for the log.
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Shown(&self.family.name).fmt(f)?;
+        Escaped(&self.family.name).fmt(f)?;
         self.key.as_ref().map_or(Ok(()), |key| write!(f, "[{}]", key.label()))
     }
 }

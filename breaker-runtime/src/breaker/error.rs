@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 
 use super::Cell;
 use super::pass::Refusal;
-use crate::text::Shown;
+use crate::text::Escaped;
 
 /// The breaker's own error: it rejected a call, or cut one off at its `call_timeout`.
 ///
@@ -88,7 +88,7 @@ impl fmt::Display for CircuitBreakerError {
             Kind::Rejected(_) => "The circuit is now open and is not allowing calls.",
             Kind::TimedOut => "The call timed out.",
         };
-        write!(f, "{}: {text}", Shown(&self.name))
+        write!(f, "{}: {text}", Escaped(&self.name))
     }
 }
 

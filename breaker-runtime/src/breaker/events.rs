@@ -1,7 +1,6 @@
 //! Telling the log and the listeners of a change of state.
 
 use std::fmt;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -10,9 +9,10 @@ use parking_lot::Mutex;
 use smol_str::SmolStr;
 
 use super::Cell;
-use super::key::KeyName;
 use crate::core::{Change, Origin, Reason, State};
-use crate::text::Shown;
+use crate::key::KeyName;
+use crate::text::Escaped;
+use crate::user_code::catch_panic;
 
 /// One change of a breaker's state, or of whether that is forced.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,7 +67,7 @@ impl Event {
 /// The line that the log gets.
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Shown(&self.name).fmt(f)?;
+        Escaped(&self.name).fmt(f)?;
         if let Some(key) = &self.key {
             write!(f, "[{key}]")?;
         }
@@ -138,16 +138,11 @@ pub(super) fn tell(cell: &Cell, change: Change) {
         State::Open => log::Level::Warn,
         _ => log::Level::Info,
     };
-    shielded(|| log::log!(level, "{event}"));
+    catch_panic(|| log::log!(level, "{event}"));
     for listeners in [&cell.family.listeners, &*EVERYWHERE] {
         let entries = listeners.0.lock().clone();
         for entry in entries.iter().filter(|entry| entry.only.is_none() || entry.only == cell.key) {
-            shielded(|| (entry.callback)(&event));
+            catch_panic(|| (entry.callback)(&event));
         }
     }
-}
-
-/// The panic hook has reported a panic by the time it is caught here.
-fn shielded(user_code: impl FnOnce()) {
-    let _ = panic::catch_unwind(AssertUnwindSafe(user_code));
 }

@@ -3,9 +3,10 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, Weak};
 
 use super::family::{Blueprint, Warning};
-use super::key::KeyName;
-use super::{Cell, Event, Key, Listener};
+use super::{Cell, Event, Listener};
 use crate::core::{Force, Order, Settings, State, Time};
+use crate::key::Key;
+use crate::key::KeyName;
 
 /// A circuit breaker. Clones are handles to the same one.
 ///

@@ -9,9 +9,9 @@ use crossbeam_utils::sync::ShardedLock;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::key::KeyName;
 use super::{Cell, Totals};
 use crate::core::{Force, Phase, Time};
+use crate::key::KeyName;
 
 /// How many sweeps of the table a much-used key survives without being asked for.
 const MOST_USES: u8 = 3;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::Cell;
 use super::family::{Family, Warning};
-use super::key::KeyName;
 use crate::fleet::{Member, Notice, Replica};
+use crate::key::KeyName;
 
 pub(super) fn id(family: &Family, key: Option<&KeyName>) -> String {
-    let key = key.map(KeyName::stored);
+    let key = key.map(|key| key.stored().to_string());
     family
         .fleet
         .as_ref()

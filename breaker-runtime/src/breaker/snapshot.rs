@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::key::KeyName;
 use super::{Breaker, Cell};
 use crate::core::{Counts, Settings, State};
 use crate::fleet::StoreHealth;
+use crate::key::KeyName;
 
 /// How this process's calls have ended since the breaker was made. No reset clears them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,11 +2,11 @@
 
 use std::env;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{percent_decode_str, utf8_percent_encode};
 
 use crate::core::limits::LONGEST_NAME;
+use crate::key::ESCAPED_IN_NAMES;
 use crate::store::StoreError;
-use crate::text;
 
 /// What all ids of one format and namespace start with.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +22,7 @@ impl Prefix {
     }
 
     pub fn unchecked(namespace: &str) -> Self {
-        Self(format!("breaker:v1:{}:", text::segment(namespace)))
+        Self(format!("breaker:v1:{}:", utf8_percent_encode(namespace, ESCAPED_IN_NAMES)))
     }
 
     pub fn from_env() -> Result<Self, StoreError> {
@@ -32,7 +32,8 @@ impl Prefix {
     /// `key` is a key's label and digest.
     pub fn id(&self, name: &str, key: Option<&str>) -> String {
         let separator = if key.is_some() { ":" } else { "" };
-        format!("{}{}{separator}{}", self.0, text::segment(name), key.unwrap_or_default())
+        let name = utf8_percent_encode(name, ESCAPED_IN_NAMES);
+        format!("{}{name}{separator}{}", self.0, key.unwrap_or_default())
     }
 
     /// The name and key that [`id`](Self::id) was given, if it made this id.

@@ -1,7 +1,6 @@
 //! The two threads of a store. They are the only ones that run its code.
 
 use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -11,6 +10,7 @@ use super::health::News;
 use super::pace::RETRY;
 use super::{Hub, StoreHealth};
 use crate::store::{Connection, Store, StoreError};
+use crate::user_code::catch_panic;
 
 /// The longest pause between attempts to subscribe to a store that is otherwise well.
 const REFUSED_PAUSE: Duration = Duration::from_secs(10);
@@ -40,8 +40,7 @@ pub(super) fn start(hub: &Arc<Hub>, store: &Arc<dyn Store>) {
 
 /// Runs a store's code, in which a panic is one more way to fail.
 fn shielded<T>(run: impl FnOnce() -> Result<T, StoreError>) -> Result<T, StoreError> {
-    panic::catch_unwind(AssertUnwindSafe(run))
-        .unwrap_or_else(|_| Err(StoreError::new("its code panicked")))
+    catch_panic(run).unwrap_or_else(|| Err(StoreError::new("its code panicked")))
 }
 
 fn send(hub: &Arc<Hub>, store: &dyn Store) {

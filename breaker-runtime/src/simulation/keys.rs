@@ -25,7 +25,7 @@ fn each_key_is_shared_on_its_own_and_stored_without_its_secrets() {
     fail(&mut world, 1, first, 2);
     assert!(!runs(&mut world, 0, first) && runs(&mut world, 0, second));
     assert_eq!(world.states(), [Closed; 2]);
-    let id = format!("breaker:v1::payments:https://a.test/x#{}", crate::text::digest(first));
+    let id = format!("breaker:v1::payments:https://a.test/x#{}", crate::key::digest(first));
     assert_eq!(world.table.list("", world.store_epoch), [id]);
 }
 

@@ -1,6 +1,8 @@
 use std::error::Error;
 use std::fmt;
 
+use crate::text::Escaped;
+
 /// Why a store, or one entry in it, cannot be used.
 ///
 /// It keeps only text, which goes to the log as it is. A store removes passwords before it makes
@@ -11,11 +13,11 @@ pub struct StoreError {
 }
 
 impl StoreError {
-    /// An error with this message. Control characters become spaces, so that a server's words
-    /// stay on their line.
+    /// An error with this message. Line breaks and tabs become spaces and other control characters
+    /// are escaped, so that a server's words stay on their line.
     pub fn new(message: impl fmt::Display) -> Self {
-        let message = message.to_string().replace(char::is_control, " ");
-        Self { message }
+        let line = message.to_string().replace(char::is_whitespace, " ");
+        Self { message: Escaped(&line).to_string() }
     }
 }
 

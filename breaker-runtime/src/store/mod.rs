@@ -5,11 +5,10 @@
 //! code for every store.
 
 #[cfg(any(feature = "postgres", feature = "mongodb"))]
-mod address;
-#[cfg(any(feature = "postgres", feature = "mongodb"))]
 mod blocking;
 mod entry;
 mod error;
+pub(crate) mod kind;
 #[cfg(feature = "mongodb")]
 mod mongodb;
 #[cfg(feature = "postgres")]
@@ -17,11 +16,12 @@ mod postgres;
 #[cfg(feature = "redis")]
 mod redis;
 mod request;
-mod source;
+pub(crate) mod source;
 #[cfg(any(test, feature = "test-util", feature = "mongodb"))]
 pub(crate) mod step;
 #[cfg(any(feature = "redis-tls", feature = "postgres"))]
 mod tls;
+pub(crate) mod url;
 
 use std::sync::Arc;
 use std::time::Duration;

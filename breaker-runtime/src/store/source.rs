@@ -3,7 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::kind::StoreKind;
 use super::{Connection, Store, StoreError};
+use crate::text;
+
+/// The name that stands for no shared store.
+pub(crate) const MEMORY: &str = "memory";
 
 /// What [`Builder::store`](crate::Builder::store) takes, and what a `store = function` returns.
 ///
@@ -34,23 +39,46 @@ impl<S: Store, E: fmt::Display> IntoStore for Result<S, E> {
 
 impl IntoStore for &str {
     fn into_store(self) -> StoreSource {
-        match self.trim().to_ascii_lowercase().as_str() {
-            "memory" => StoreSource::MEMORY,
-            #[cfg(feature = "redis")]
-            "redis" => super::RedisStore::from_env().into_store().or_unusable(),
-            #[cfg(feature = "postgres")]
-            "postgres" => super::PostgresStore::from_env().into_store().or_unusable(),
-            #[cfg(feature = "mongodb")]
-            "mongodb" => super::MongoStore::from_env().into_store().or_unusable(),
-            #[allow(unreachable_patterns, reason = "with every feature on")]
-            name @ ("redis" | "postgres" | "mongodb") => StoreSource::invalid(format_args!(
-                "\"{name}\" needs the `{name}` feature of breaker-runtime"
-            )),
-            _ => StoreSource::invalid(format_args!(
-                "{} is not \"memory\", \"redis\", \"postgres\" or \"mongodb\"",
-                crate::text::quoted(self)
+        let is_named = |name: &str| self.trim().eq_ignore_ascii_case(name);
+        if is_named(MEMORY) {
+            return StoreSource::MEMORY;
+        }
+        let Some(kind) = StoreKind::ALL.into_iter().find(|kind| is_named(kind.name())) else {
+            let [others @ .., last] = StoreKind::ALL.map(|kind| format!("{:?}", kind.name()));
+            let (name, others) = (text::quoted(self), others.join(", "));
+            return StoreSource::invalid(format!("{name} is not {MEMORY:?}, {others} or {last}"));
+        };
+        match open_built_in(kind, None) {
+            Some(Ok(store)) => StoreSource(Source::Shared(store.into())),
+            Some(Err(cause)) => Unusable(cause).into_store(),
+            None => StoreSource::invalid(format_args!(
+                "\"{0}\" needs the `{0}` feature of breaker-runtime",
+                kind.name()
             )),
         }
+    }
+}
+
+/// The store at `address`, or else at the one in its variable. `None` if its feature is off.
+pub fn open_built_in(
+    kind: StoreKind,
+    address: Option<&str>,
+) -> Option<Result<Box<dyn Store>, StoreError>> {
+    #[allow(unused_macros, reason = "with no feature on")]
+    macro_rules! open {
+        ($store:ty) => {
+            Some(address.map_or_else(<$store>::from_env, <$store>::new).map(|it| Box::new(it) as _))
+        };
+    }
+    match (kind, address) {
+        #[cfg(feature = "redis")]
+        (StoreKind::Redis, _) => open!(super::RedisStore),
+        #[cfg(feature = "postgres")]
+        (StoreKind::Postgres, _) => open!(super::PostgresStore),
+        #[cfg(feature = "mongodb")]
+        (StoreKind::Mongo, _) => open!(super::MongoStore),
+        #[allow(unreachable_patterns, reason = "with every feature on")]
+        _ => None,
     }
 }
 
@@ -92,7 +120,7 @@ impl StoreSource {
 impl fmt::Debug for StoreSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Source::Memory => f.write_str("memory"),
+            Source::Memory => f.write_str(MEMORY),
             Source::Shared(store) => f.write_str(&store.describe()),
             Source::Invalid(cause) => write!(f, "invalid ({cause})"),
         }

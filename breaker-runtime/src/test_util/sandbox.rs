@@ -6,8 +6,9 @@ use tokio::runtime::Handle;
 
 use crate::adapters::declared::Group;
 use crate::adapters::scope::Scope;
-use crate::breaker::{Breaker, Key};
+use crate::breaker::Breaker;
 use crate::clock::{Clock, ManualClock};
+use crate::key::Key;
 
 /// Gives one test its own breakers for all annotated functions, until it is dropped.
 ///

@@ -13,13 +13,16 @@ use fastrand::Rng;
 
 use self::report::Reading;
 pub use self::report::{Report, Standing};
-pub use self::target::{StoredKey, Target};
+pub use self::target::Target;
 use super::id::Prefix;
 use super::pace::{KEEP, KEEP_KEY, ROUND};
 use super::record::{self, Found, Record};
 pub use crate::core::limits;
 use crate::core::{Circuit, Force, Order, Phase, Time};
+pub use crate::key::StoredKey;
 use crate::store::{Action, Connection, Reply, Request, Store, StoreError, Swap};
+pub use crate::store::{kind::StoreKind, source::open_built_in};
+pub use crate::text::Escaped;
 
 /// Only a change of state or a lease can beat an order, so losing this often means a faulty store.
 const MOST_SWAPS: usize = 100;
@@ -98,7 +101,7 @@ impl Admin {
             return Err(AdminError::UnknownName);
         }
         let keys = family.into_iter().filter_map(|target| target.key);
-        let key = key.map(|key| StoredKey::pick(key, keys.collect()));
+        let key = key.map(|key| target::pick_key(key, keys.collect()));
         Ok(Target { key: key.transpose()?, ..exact })
     }
 

@@ -2,20 +2,13 @@
 
 use super::AdminError;
 use crate::fleet::id::Prefix;
-use crate::text;
+use crate::key::StoredKey;
 
 /// A breaker or one of its keys. A breaker sorts just before its keys.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {
     pub name: String,
     pub key: Option<StoredKey>,
-}
-
-/// All that a store knows of a key.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct StoredKey {
-    pub label: String,
-    pub digest: String,
 }
 
 impl Target {
@@ -34,42 +27,23 @@ impl Target {
     }
 
     pub(super) fn id(&self, prefix: &Prefix) -> String {
-        let key = self.key.as_ref().map(StoredKey::text);
+        let key = self.key.as_ref().map(StoredKey::to_string);
         prefix.id(&self.name, key.as_deref())
     }
 }
 
-impl StoredKey {
-    pub(super) fn of(key: &str) -> Self {
-        Self { label: text::label(key), digest: text::digest(key) }
+/// Finds the key that a person typed: whole, or else as a listing shows it.
+pub(super) fn pick_key(typed: &str, mut known: Vec<StoredKey>) -> Result<StoredKey, AdminError> {
+    let whole = StoredKey::of(typed);
+    if known.contains(&whole) {
+        return Ok(whole);
     }
-
-    fn parse(text: &str) -> Option<Self> {
-        let (label, digest) = text.split_once('#')?;
-        Some(Self { label: label.to_owned(), digest: digest.to_owned() })
-    }
-
-    fn text(&self) -> String {
-        text::stored_key(&self.label, &self.digest)
-    }
-
-    /// Its label with enough of its digest to tell it from other keys with that label.
-    pub fn distinct(&self) -> String {
-        format!("{}#{:.8}", self.label, self.digest)
-    }
-
-    /// Finds the key that a person typed: whole, or else as a listing shows it.
-    pub(super) fn pick(typed: &str, mut known: Vec<Self>) -> Result<Self, AdminError> {
-        let whole = Self::of(typed);
-        if known.contains(&whole) {
-            return Ok(whole);
-        }
-        let (label, digest) = typed.split_once('#').unwrap_or((typed, ""));
-        known.retain(|key| key.label == label && key.digest.starts_with(digest));
-        match known.len() {
-            0 => Err(AdminError::UnknownKey(whole.label)),
-            1 => Ok(known.remove(0)),
-            _ => Err(AdminError::AmbiguousKey(known)),
-        }
+    let shown = StoredKey::parse(typed)
+        .unwrap_or_else(|| StoredKey { label: typed.to_owned(), digest: String::new() });
+    known.retain(|key| key.label == shown.label && key.digest.starts_with(&shown.digest));
+    match known.len() {
+        0 => Err(AdminError::UnknownKey(whole.label)),
+        1 => Ok(known.remove(0)),
+        _ => Err(AdminError::AmbiguousKey(known)),
     }
 }

@@ -16,7 +16,9 @@ use mongodb::{Client, Collection};
 use tokio::runtime::Builder;
 
 use super::blocking::{Blocking, OPEN_TIMEOUT, within};
-use super::{Connection, IO_TIMEOUT, Store, StoreError, Subscription, address};
+use super::kind::StoreKind;
+use super::{Connection, IO_TIMEOUT, Store, StoreError, Subscription, url};
+use crate::text::Escaped;
 use entries::Entries;
 
 const DEFAULT_DATABASE: &str = "breaker";
@@ -46,7 +48,7 @@ impl MongoStore {
     /// left out. It uses the URL's database, or else `breaker`. This does not connect.
     pub fn new(address: &str) -> Result<Self, StoreError> {
         let bad = |problem| StoreError::new(format!("bad MongoDB address: {problem}"));
-        let url = address::url(address, &["mongodb", "mongodb+srv"]).map_err(bad)?;
+        let url = url::for_driver(address, &["mongodb", "mongodb+srv"]).map_err(bad)?;
         let parsed = ConnectionString::parse(&url).map_err(|error| bad(error.kind.to_string()))?;
         let hosts = match &parsed.host_info {
             HostInfo::HostIdentifiers(hosts) => {
@@ -58,14 +60,14 @@ impl MongoStore {
         let database = parsed.default_database.as_deref().unwrap_or(DEFAULT_DATABASE);
         Ok(Self {
             url: url.into(),
-            place: format!("{hosts}/{database}").replace(char::is_control, " ").into(),
+            place: Escaped(&format!("{hosts}/{database}")).to_string().into(),
             open_timeout: parsed.connect_timeout.unwrap_or_default().max(OPEN_TIMEOUT),
         })
     }
 
     /// A store at the address in `BREAKER_MONGODB_URL`, which must be set.
     pub fn from_env() -> Result<Self, StoreError> {
-        address::from_env("BREAKER_MONGODB_URL", Self::new)
+        StoreKind::Mongo.open_from_env(Self::new)
     }
 
     async fn collection(&self) -> Result<Collection<Document>, Error> {

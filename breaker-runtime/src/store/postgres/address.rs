@@ -6,11 +6,11 @@ use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
-use super::session::explain;
+use super::error::explain;
 use super::tls::Tls;
-use crate::store::IO_TIMEOUT;
-use crate::store::address::url;
 use crate::store::blocking::OPEN_TIMEOUT;
+use crate::store::{IO_TIMEOUT, url};
+use crate::text::Escaped;
 
 pub(super) struct Address {
     pub(super) text: String,
@@ -71,7 +71,7 @@ impl Address {
         if let Some(database) = self.config.get_dbname() {
             place = format!("{place}/{database}");
         }
-        place.replace(char::is_control, " ")
+        Escaped(&place).to_string()
     }
 }
 
@@ -80,7 +80,7 @@ fn is_key(text: &str) -> bool {
 }
 
 fn url_without_tls(text: &str, tls: &mut Tls) -> Result<String, String> {
-    let url = url(text, &["postgres", "postgresql"])?;
+    let url = url::for_driver(text, &["postgres", "postgresql"])?;
     let (start, query) = url.split_once('?').unwrap_or((&url, ""));
     let mut kept = Vec::new();
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {

@@ -1,6 +1,7 @@
 //! The PostgreSQL store: one row for each entry.
 
 mod address;
+mod error;
 mod listener;
 mod session;
 mod table;
@@ -10,6 +11,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::blocking::Blocking;
+use super::kind::StoreKind;
 use super::{Connection, Store, StoreError, Subscription};
 use address::Address;
 use listener::Listener;
@@ -30,7 +32,7 @@ pub struct PostgresStore(Arc<Address>);
 impl PostgresStore {
     /// The statement that creates the store's table, for a migration to run when the
     /// application's role may not.
-    pub const CREATE_TABLE: &str = include_str!("create.sql");
+    pub const CREATE_TABLE: &str = table::CREATE;
 
     /// A store at `address`: a `postgres://` URL, whose scheme may be left out, or libpq's
     /// `key=value` form. This does not connect.
@@ -43,7 +45,7 @@ impl PostgresStore {
 
     /// A store at the address in `BREAKER_POSTGRES_URL`, which must be set.
     pub fn from_env() -> Result<Self, StoreError> {
-        super::address::from_env("BREAKER_POSTGRES_URL", Self::new)
+        StoreKind::Postgres.open_from_env(Self::new)
     }
 }
 

@@ -1,6 +1,5 @@
 //! One logged-in connection.
 
-use std::error::Error as _;
 use std::future::poll_fn;
 
 use futures_util::TryFutureExt;
@@ -8,6 +7,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_postgres::{AsyncMessage, Client, Error, Notification};
 
 use super::address::Address;
+use super::error::explain;
 use crate::store::blocking::within;
 use crate::store::{IO_TIMEOUT, StoreError};
 
@@ -40,13 +40,4 @@ pub(super) async fn answer<T>(
     trip: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, StoreError> {
     within(IO_TIMEOUT, trip.map_err(explain)).await
-}
-
-/// The driver's own message is as bare as "db error".
-pub(super) fn explain(error: Error) -> StoreError {
-    match (error.as_db_error(), error.source()) {
-        (Some(refusal), _) => StoreError::new(refusal.message()),
-        (None, Some(cause)) => StoreError::new(format!("{error}: {cause}")),
-        (None, None) => StoreError::new(error),
-    }
 }

@@ -11,9 +11,9 @@ use serde_json::{Map, Value, json};
 use tokio_postgres::types::{Json, ToSql, Type};
 use tokio_postgres::{Client, Error, Row};
 
-use super::PostgresStore;
 use super::address::Address;
-use super::session::{self, answer, explain};
+use super::error::explain;
+use super::session::{self, answer};
 use crate::store::blocking::Blocking;
 use crate::store::{Action, Connection, Edit, Entry, Reply, Request, StoreError};
 
@@ -33,6 +33,7 @@ const LOCK_CREATION: &str = "SELECT pg_advisory_xact_lock(27710327469335922);";
 const READ: &str = "SELECT id, version, generation, record, counts FROM breaker_v1
     WHERE id = ANY ($1) AND expires > statement_timestamp()";
 
+pub(super) const CREATE: &str = include_str!("create.sql");
 const WRITE: &str = include_str!("write.sql");
 
 const LIST: &str = "SELECT id FROM breaker_v1
@@ -61,7 +62,7 @@ impl Table {
         // Looks first, because `IF NOT EXISTS` still needs the right to create.
         let look = client.query_typed_one("SELECT to_regclass('breaker_v1') IS NULL", &[]);
         if look.await.and_then(|row| row.try_get(0)).map_err(explain)? {
-            let create = [LOCK_CREATION, PostgresStore::CREATE_TABLE].concat();
+            let create = [LOCK_CREATION, CREATE].concat();
             client.batch_execute(&create).await.map_err(|error| {
                 StoreError::new(format!("cannot create the table breaker_v1: {}", explain(error)))
             })?;

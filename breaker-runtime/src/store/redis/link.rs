@@ -12,7 +12,7 @@ use redis::{Cmd, FromRedisValue, Parser, Pipeline, ServerError, Value, cmd};
 use super::address::{Address, Deployment, Endpoint, Login};
 use crate::store::{IO_TIMEOUT, StoreError};
 
-pub(super) trait Socket: Read + Write + Send {
+trait Socket: Read + Write + Send {
     /// Limits the wait of each later read and write.
     fn set_timeout(&self, timeout: Duration) -> io::Result<()>;
 }
@@ -29,6 +29,13 @@ impl Socket for UnixStream {
     fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
         self.set_read_timeout(Some(timeout))?;
         self.set_write_timeout(Some(timeout))
+    }
+}
+
+#[cfg(feature = "redis-tls")]
+impl Socket for rustls::StreamOwned<rustls::ClientConnection, TcpStream> {
+    fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
+        self.sock.set_timeout(timeout)
     }
 }
 

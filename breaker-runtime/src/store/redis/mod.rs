@@ -21,9 +21,9 @@ use std::fmt;
 use self::address::Address;
 use self::connection::{RedisConnection, Refused};
 use self::subscription::RedisSubscription;
+use super::kind::StoreKind;
 use super::{Connection, Store, StoreError, Subscription};
 
-const URL_VARIABLE: &str = "BREAKER_REDIS_URL";
 const DEFAULT_ADDRESS: &str = "127.0.0.1:6379";
 
 /// Where swaps are announced, in all namespaces.
@@ -71,7 +71,7 @@ impl RedisStore {
     ///
     /// When the address is malformed.
     pub fn from_env() -> Result<Self, StoreError> {
-        Self::from_variable(env::var(URL_VARIABLE))
+        Self::from_variable(env::var(StoreKind::Redis.variable()))
     }
 
     /// Replaces the address's password with one that needs no percent-encoding.
@@ -82,11 +82,12 @@ impl RedisStore {
     }
 
     fn from_variable(value: Result<String, VarError>) -> Result<Self, StoreError> {
+        let variable = StoreKind::Redis.variable();
         match value {
-            Ok(address) if !address.trim().is_empty() => Self::parse(&address, URL_VARIABLE),
+            Ok(address) if !address.trim().is_empty() => Self::parse(&address, &variable),
             Ok(_) | Err(VarError::NotPresent) => Self::new(DEFAULT_ADDRESS),
             Err(VarError::NotUnicode(_)) => {
-                Err(StoreError::new(format!("{URL_VARIABLE} is not UTF-8")))
+                Err(StoreError::new(format!("{variable} is not UTF-8")))
             }
         }
     }

@@ -125,7 +125,7 @@ impl fmt::Display for Endpoint {
             Self::Tcp(host, port) if host.contains(':') => write!(f, "[{host}]:{port}"),
             Self::Tcp(host, port) => write!(f, "{host}:{port}"),
             #[cfg(unix)]
-            Self::Unix(path) => path.to_string_lossy().escape_debug().fmt(f),
+            Self::Unix(path) => crate::text::Escaped(&path.to_string_lossy()).fmt(f),
         }
     }
 }

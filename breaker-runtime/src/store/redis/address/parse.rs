@@ -1,4 +1,4 @@
-//! Reads an address. A URL library would refuse the list of hosts.
+//! Reads an address.
 
 use std::collections::HashMap;
 use std::net::Ipv6Addr;
@@ -8,6 +8,7 @@ use std::str::FromStr;
 use percent_encoding::percent_decode_str;
 
 use super::{Address, Deployment, Endpoint, Login, Seeds, Sentinels, TlsFiles};
+use crate::store::url::Url;
 
 /// What is wrong with an address. It is fixed text, because in a malformed address any part may be
 /// a piece of the password.
@@ -28,27 +29,23 @@ impl FromStr for Address {
     type Err = Flaw;
 
     fn from_str(text: &str) -> Result<Self, Flaw> {
-        let (kind, secure, rest) = split_scheme(text.trim())?;
-        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        let (user_info, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
-        let cut_short = !authority.contains('@') || path.contains('@');
-        let explain = |flaw| match kind != Kind::Unix && cut_short && text.contains('@') {
+        let url = Url::of_address(text);
+        let (kind, secure) = read_scheme(&url)?;
+        let blames_password = kind != Kind::Unix && url.may_be_split_in_password();
+        Parts { kind, secure, url }.interpret().map_err(|flaw| match blames_password {
             true => "write / and ? in a password as %2F and %3F",
             false => flaw,
-        };
-        let parts = Parts { kind, secure, user_info, hosts, path, query };
-        parts.interpret().map_err(explain)
+        })
     }
 }
 
-/// The kind of deployment, whether it uses TLS, and what follows the scheme.
-fn split_scheme(text: &str) -> Result<(Kind, bool, &str), Flaw> {
-    let Some((scheme, rest)) = text.split_once("://") else {
-        let is_path = text.starts_with('/');
-        return Ok((if is_path { Kind::Unix } else { Kind::Single }, false, text));
+/// The kind of deployment, and whether it uses TLS.
+fn read_scheme(url: &Url) -> Result<(Kind, bool), Flaw> {
+    let Some(scheme) = url.scheme else {
+        let is_path = url.user_info.is_none() && url.hosts.is_empty() && !url.path.is_empty();
+        return Ok((if is_path { Kind::Unix } else { Kind::Single }, false));
     };
-    let (kind, secure) = match &*scheme.to_ascii_lowercase().replace("valkey", "redis") {
+    Ok(match &*scheme.to_ascii_lowercase().replace("valkey", "redis") {
         "redis" => (Kind::Single, false),
         "rediss" => (Kind::Single, true),
         "redis+sentinel" => (Kind::Sentinel, false),
@@ -60,23 +57,19 @@ fn split_scheme(text: &str) -> Result<(Kind, bool, &str), Flaw> {
             return Err("the scheme must be redis, redis+sentinel, redis+cluster, \
                         one of those with rediss for TLS, or unix");
         }
-    };
-    Ok((kind, secure, rest))
+    })
 }
 
 struct Parts<'a> {
     kind: Kind,
     secure: bool,
-    user_info: &'a str,
-    hosts: &'a str,
-    path: &'a str,
-    query: &'a str,
+    url: Url<'a>,
 }
 
 impl Parts<'_> {
     fn interpret(&self) -> Result<Address, Flaw> {
-        let mut options = Options::parse(self.query)?;
-        let path = self.path.trim_matches('/');
+        let mut options = Options::parse(self.url.query)?;
+        let path = self.url.path.trim_matches('/');
         let (deployment, database) = match self.kind {
             Kind::Single => (Deployment::Single(self.one_host()?), path),
             Kind::Unix => (Deployment::Single(self.socket()?), ""),
@@ -98,24 +91,24 @@ impl Parts<'_> {
     }
 
     fn one_host(&self) -> Result<Endpoint, Flaw> {
-        if self.hosts.contains(',') {
+        if self.url.hosts.contains(',') {
             return Err("several hosts need redis+cluster:// or redis+sentinel://");
         }
-        endpoint(self.hosts, REDIS_PORT)
+        endpoint(self.url.hosts, REDIS_PORT)
     }
 
     fn seeds(&self, default_port: u16) -> Result<Seeds, Flaw> {
-        let hosts = self.hosts.split(',');
+        let hosts = self.url.hosts.split(',');
         let endpoints = hosts.map(|host| endpoint(host.trim(), default_port));
         endpoints.collect::<Result<_, _>>().map(Seeds::new)
     }
 
     #[cfg(unix)]
     fn socket(&self) -> Result<Endpoint, Flaw> {
-        if !self.hosts.is_empty() || self.path.len() < 2 {
+        if !self.url.hosts.is_empty() || self.url.path.len() < 2 {
             return Err("a socket needs an absolute path, as in unix:///run/redis.sock");
         }
-        Ok(Endpoint::Unix(decode(self.path)?.into()))
+        Ok(Endpoint::Unix(decode(self.url.path)?.into()))
     }
 
     #[cfg(not(unix))]
@@ -139,7 +132,8 @@ impl Parts<'_> {
     }
 
     fn login(&self, database: &str, options: &mut Options) -> Result<Login, Flaw> {
-        let (user, password) = self.user_info.split_once(':').unwrap_or((self.user_info, ""));
+        let user_info = self.url.user_info.unwrap_or_default();
+        let (user, password) = user_info.split_once(':').unwrap_or((user_info, ""));
         let mut either = |part: &str, option| match (part, options.take(option)) {
             ("", value) => Ok(value),
             (part, None) => decode(part).map(Some),
