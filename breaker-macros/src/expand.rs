@@ -8,7 +8,7 @@
 //!     Err(__rejection) => return refuse(&__returns, __rejection.error()),
 //! };
 //! let __body = __returns.body(move || { .. });
-//! __call.run(__returns.judge(__returns.every_error()), __body)
+//! __call.run(__returns.classifier(__returns.every_error()), __body)
 //! ```
 //!
 //! The rejection returns before the body's closure exists, so a fallback and the body may both
@@ -126,8 +126,7 @@ fn bind_call_timeout(limit: &Value, options: &Options, shape: &Shape) -> Result<
         || matches!(&limit.expr, Expr::Path(path) if path.path.get_ident()
             .is_some_and(|name| !name.to_string().contains(char::is_lowercase)));
     let check = if is_constant {
-        let (import, check) =
-            (options.import()?, site::bind_checked(limit, duration.clone(), "duration"));
+        let (import, check) = (options.import()?, site::bind_checked(limit)?);
         Some(hygienic!(const _: () = { #import #check };))
     } else {
         None
@@ -168,11 +167,11 @@ impl Call<'_> {
 
     fn run_async(&self, classify: &TokenStream) -> TokenStream {
         let Some(limit) = self.options.get("call_timeout") else {
-            return hygienic!(__call.run_async(#classify, __body).await);
+            return hygienic!(__runtime::Running::new(__call, #classify, __body).await);
         };
         let timed_out = self.refuse(hygienic!(__timeout));
         let run = hygienic! {
-            match __call.run_async_within(__call_timeout, #classify, __body).await {
+            match __runtime::Running::within(__call_timeout, __call, #classify, __body).await {
                 ::core::result::Result::Ok(__result) => __result,
                 ::core::result::Result::Err(__timeout) => #timed_out,
             }
@@ -245,6 +244,6 @@ impl Call<'_> {
             }
             _ => hygienic!(__returns.every_error()),
         };
-        Ok(hygienic!(__returns.judge(#classifier)))
+        Ok(hygienic!(__returns.classifier(#classifier)))
     }
 }

@@ -7,32 +7,28 @@ use syn::{Error, Ident, Result, Token};
 
 use crate::suggest;
 use crate::tokens::{find_ident, hygienic};
-use crate::value::{Store, Value};
+use crate::value::{Kind, Store, Value};
 
-/// The options that describe a breaker, each with an example of its value.
-const SETTINGS: [(&str, &str); 11] = [
-    ("name", "\"payments\""),
-    ("threshold", "5"),
-    ("timeout", "\"5s\""),
-    ("store", "\"redis\""),
-    ("window", "\"60s\""),
-    ("failure_rate", "0.5"),
-    ("min_calls", "20"),
-    ("probes", "1"),
-    ("max_timeout", "\"5m\""),
-    ("slow_call", "\"2s\""),
-    ("max_keys", "10_000"),
-];
-
-/// The options that concern only the annotated function.
-const OTHERS: [(&str, &str); 7] = [
-    ("call_timeout", "\"2s\""),
-    ("failure_if", "|error| error.is_timeout()"),
-    ("classify", "|result| Outcome::Success"),
-    ("fallback", "|rejection| Ok(Vec::new())"),
-    ("key", "host"),
-    ("breaker", "self.breaker"),
-    ("crate", "::breaker_runtime"),
+/// Every option, with an example of its value. A setting's limit is the runtime's, by its name.
+const OPTIONS: &[(&str, &str, Kind)] = &[
+    ("name", "\"payments\"", Kind::Name),
+    ("threshold", "5", Kind::Count),
+    ("timeout", "\"5s\"", Kind::Duration),
+    ("store", "\"redis\"", Kind::Store),
+    ("window", "\"60s\"", Kind::Duration),
+    ("failure_rate", "0.5", Kind::Share),
+    ("min_calls", "20", Kind::Count),
+    ("probes", "1", Kind::Count),
+    ("max_timeout", "\"5m\"", Kind::Duration),
+    ("slow_call", "\"2s\"", Kind::Duration),
+    ("max_keys", "10_000", Kind::Count),
+    ("call_timeout", "\"2s\"", Kind::PerFunction),
+    ("failure_if", "|error| error.is_timeout()", Kind::PerFunction),
+    ("classify", "|result| Outcome::Success", Kind::PerFunction),
+    ("fallback", "|rejection| Ok(Vec::new())", Kind::PerFunction),
+    ("key", "host", Kind::PerFunction),
+    ("breaker", "self.breaker", Kind::PerFunction),
+    ("crate", "::breaker_runtime", Kind::PerFunction),
 ];
 
 /// The options as written, in their order.
@@ -61,9 +57,8 @@ fn parse_option(input: ParseStream) -> Result<Value> {
     let option = Ident::parse_any(input).map_err(|error| {
         Error::new(error.span(), "expected an option, such as `name = \"payments\"`")
     })?;
-    let known = || SETTINGS.iter().chain(&OTHERS);
-    let Some((_, example)) = known().find(|(name, _)| option == name) else {
-        let names: Vec<&str> = known().map(|(name, _)| *name).collect();
+    let Some((_, example, kind)) = OPTIONS.iter().find(|(name, ..)| option == name) else {
+        let names: Vec<&str> = OPTIONS.iter().map(|(name, ..)| *name).collect();
         let help = suggest::instead_of(&option.to_string(), &names, |name| format!("`{name}`"));
         return Err(Error::new(option.span(), format!("unknown option `{option}`: {help}")));
     };
@@ -71,12 +66,18 @@ fn parse_option(input: ParseStream) -> Result<Value> {
         let message = format!("`{option}` needs a value, such as `{option} = {example}`");
         return Err(Error::new(option.span(), message));
     }
-    Value::parse(option, example, input)
+    Value::parse(option, example, *kind, input)
 }
 
 impl Options {
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.0.iter().find(|value| value.option == name)
+    }
+
+    /// Those that are fields of the runtime's `Config`, in the order of the table.
+    pub fn settings(&self) -> impl Iterator<Item = &Value> {
+        let given = OPTIONS.iter().filter_map(|(name, ..)| self.get(name));
+        given.filter(|value| matches!(value.kind, Kind::Count | Kind::Duration | Kind::Share))
     }
 
     /// Imports the runtime's helpers as `__runtime`, so that a wrong path is reported once.
@@ -90,8 +91,7 @@ impl Options {
     }
 
     fn check_settings(&self) -> Result<()> {
-        let is_setting = |value: &&Value| SETTINGS.iter().any(|(name, _)| value.option == name);
-        for setting in self.0.iter().filter(is_setting) {
+        for setting in self.0.iter().filter(|value| value.kind != Kind::PerFunction) {
             if self.get("breaker").is_some() {
                 return Err(setting.option_error(
                     "cannot go with `breaker`, which brings its own settings: \
@@ -115,9 +115,9 @@ impl Options {
     }
 
     fn check_pairs(&self) -> Result<()> {
-        let mut judges = (self.0.iter())
+        let mut classifiers = (self.0.iter())
             .filter(|value| value.option == "failure_if" || value.option == "classify");
-        if let (Some(first), Some(second)) = (judges.next(), judges.next()) {
+        if let (Some(first), Some(second)) = (classifiers.next(), classifiers.next()) {
             return Err(second.option_error(&format!(
                 "cannot go with `{}`: keep `classify` alone, which judges every result",
                 first.option

@@ -8,40 +8,23 @@ use crate::options::Options;
 use crate::tokens::{Blame, hygienic};
 use crate::value::{Store, Value};
 
-type Reader = fn(&Value) -> Result<TokenStream>;
-
-/// The fields of the runtime's `Options`: how each is read, and which of its `limits` applies.
-const FIELDS: [(&str, Reader, &str); 9] = [
-    ("threshold", Value::count, "threshold"),
-    ("timeout", Value::duration, "duration"),
-    ("window", Value::duration, "duration"),
-    ("failure_rate", Value::share, "failure_rate"),
-    ("min_calls", Value::count, "min_calls"),
-    ("probes", Value::count, "probes"),
-    ("max_timeout", Value::duration, "duration"),
-    ("slow_call", Value::duration, "duration"),
-    ("max_keys", Value::count, "max_keys"),
-];
-
 /// Statements that declare the site and end in its `&'static Breaker`.
 ///
 /// The limits are asserted in the static's initialiser, which `cargo check` evaluates too.
 pub fn declare(options: &Options) -> Result<TokenStream> {
     let mut checks = TokenStream::new();
     let mut fields = TokenStream::new();
-    for (option, read, limit) in FIELDS {
-        let Some(value) = options.get(option) else {
-            continue;
-        };
-        let (field, local) = (Ident::new(option, Span::mixed_site()), local(option));
-        checks.extend(bind_checked(value, read(value)?, limit));
+    for value in options.settings() {
+        let option = value.option.to_string();
+        let (field, local) = (Ident::new(&option, Span::mixed_site()), local(&option));
+        checks.extend(bind_checked(value)?);
         fields.extend(hygienic!(#field: ::core::option::Option::Some(#local),));
     }
     checks.extend(check_pairs(options));
 
     let (name, path_function) = match options.get("name") {
         Some(name) => {
-            checks.extend(bind_checked(name, name.text()?, "name"));
+            checks.extend(bind_checked(name)?);
             (hygienic!(Given(__name)), None)
         }
         None => {
@@ -70,29 +53,24 @@ pub fn declare(options: &Options) -> Result<TokenStream> {
                 name: __runtime::Name::#name,
                 file: ::core::file!(),
                 line: ::core::line!(),
-                options: __runtime::Options { #fields ..__runtime::Options::NONE },
+                config: __runtime::Config { #fields ..__runtime::Config::NONE },
                 store: ::core::option::Option::#store,
                 keyed: #keyed,
             })
         };
-        __runtime::inventory::submit! { __runtime::Declared(&__BREAKER_SITE) }
+        __runtime::inventory::submit! { __BREAKER_SITE.declared() }
         __BREAKER_SITE.breaker()
     })
 }
 
 /// Binds a constant to the option's [`local`] and asserts its limit.
-pub fn bind_checked(value: &Value, constant: TokenStream, limit: &str) -> TokenStream {
-    let blame = value.blame();
-    let mut local = local(&value.option.to_string());
+pub fn bind_checked(value: &Value) -> Result<TokenStream> {
+    let (option, blame) = (value.option.to_string(), value.blame());
+    let mut local = local(&option);
     local.set_span(blame.start);
-    let ty = match limit {
-        "name" => hygienic!(&::core::primitive::str),
-        "duration" => hygienic!(::core::time::Duration),
-        "failure_rate" => hygienic!(::core::primitive::f64),
-        _ => hygienic!(::core::primitive::u32),
-    };
-    let check = enforce(&value.option, blame, limit, hygienic!(#local));
-    hygienic!(let #local: #ty = #constant; #check)
+    let (ty, constant) = value.constant()?;
+    let check = enforce(&value.option, blame, &option, hygienic!(#local));
+    Ok(hygienic!(let #local: #ty = #constant; #check))
 }
 
 fn local(option: &str) -> Ident {
@@ -114,7 +92,7 @@ fn check_pairs(options: &Options) -> TokenStream {
             None => hygienic!(None),
         };
         let arguments = hygienic!(__max_timeout, ::core::option::Option::#timeout);
-        checks.extend(enforce(&max.option, max.blame(), "max_timeout", arguments));
+        checks.extend(enforce(&max.option, max.blame(), "max_timeout_covers_timeout", arguments));
     }
     if let Some(min_calls) = options.get("min_calls") {
         let has_window = options.get("window").or(options.get("failure_rate")).is_some();

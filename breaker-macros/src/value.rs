@@ -13,8 +13,21 @@ use crate::tokens::{Blame, hygienic, keep_precedence};
 /// The names of the runtime's `StoreKind`, which this crate cannot import. Each is also a feature.
 const SHARED_STORES: [&str; 3] = ["redis", "postgres", "mongodb"];
 
+/// What an option takes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Name,
+    Store,
+    Count,
+    Duration,
+    Share,
+    /// Anything that concerns the annotated function and not its breaker.
+    PerFunction,
+}
+
 pub struct Value {
     pub option: Ident,
+    pub kind: Kind,
     /// The value as written.
     pub tokens: TokenStream,
     /// The value as parsed, for looking at its form.
@@ -29,7 +42,12 @@ pub enum Store {
 }
 
 impl Value {
-    pub fn parse(option: Ident, example: &'static str, input: ParseStream) -> Result<Self> {
+    pub fn parse(
+        option: Ident,
+        example: &'static str,
+        kind: Kind,
+        input: ParseStream,
+    ) -> Result<Self> {
         let mut cursor = input.cursor();
         let expr = unwrap(&input.parse()?).clone();
         let mut tokens = TokenStream::new();
@@ -37,7 +55,7 @@ impl Value {
             tokens.extend([keep_precedence(token)]);
             cursor = next;
         }
-        Ok(Self { option, tokens, expr, example })
+        Ok(Self { option, kind, tokens, expr, example })
     }
 
     pub fn blame(&self) -> Blame {
@@ -83,8 +101,18 @@ impl Value {
         matches!(&self.expr, Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Neg(_)))
     }
 
+    /// The type and the value of a name, a setting or `call_timeout`.
+    pub fn constant(&self) -> Result<(TokenStream, TokenStream)> {
+        Ok(match self.kind {
+            Kind::Name => (hygienic!(&::core::primitive::str), self.text()?),
+            Kind::Count => (hygienic!(::core::primitive::u32), self.count()?),
+            Kind::Share => (hygienic!(::core::primitive::f64), self.share()?),
+            _ => (hygienic!(::core::time::Duration), self.duration()?),
+        })
+    }
+
     /// A `&'static str`.
-    pub fn text(&self) -> Result<TokenStream> {
+    fn text(&self) -> Result<TokenStream> {
         match self.literal() {
             None | Some(Lit::Str(_)) => Ok(self.tokens.clone()),
             Some(_) => Err(self.wrong_kind("a string", None)),
@@ -92,7 +120,7 @@ impl Value {
     }
 
     /// A `u32`.
-    pub fn count(&self) -> Result<TokenStream> {
+    fn count(&self) -> Result<TokenStream> {
         let fix = match self.literal() {
             None if !self.is_negative() => return Ok(self.tokens.clone()),
             Some(Lit::Int(number)) if number.base10_parse::<u32>().is_ok() => {
@@ -108,7 +136,7 @@ impl Value {
     }
 
     /// An `f64`.
-    pub fn share(&self) -> Result<TokenStream> {
+    fn share(&self) -> Result<TokenStream> {
         let number = match self.literal() {
             None => return Ok(self.tokens.clone()),
             Some(Lit::Float(number)) => number.base10_parse().ok(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
-use crate::core::Time;
+use crate::machine::Time;
 
 /// A clock that moves only when told to, for tests. Its clones show the same time.
 ///
@@ -54,31 +54,16 @@ impl Source for ManualClock {
     }
 }
 
-/// The system's clock without its cheap reading.
-#[derive(Debug)]
-struct Exact;
-
-impl Source for Exact {
-    fn now(&self) -> Time {
-        system::exact()
-    }
-}
-
-/// A monotonic clock with an exact reading and a cheap one.
+/// A monotonic clock with an exact reading, and a coarse one that costs less.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Clock(Option<Arc<dyn Source>>);
 
 impl Clock {
-    /// The most that the cheap reading is taken to lag. A kernel's tick is 1 to 10 ms.
-    pub const LAG: Duration = Duration::from_millis(25);
+    /// The most that the coarse reading is taken to lag. A kernel's tick is 1 to 10 ms.
+    pub const LAG_NANOS: i64 = 25_000_000;
 
     pub fn of(source: impl Source + 'static) -> Self {
         Self(Some(Arc::new(source)))
-    }
-
-    /// The same clock, for measuring spans so short that the cheap reading would blur them.
-    pub fn always_exact(self) -> Self {
-        if self.0.is_some() { self } else { Self::of(Exact) }
     }
 
     #[inline]
@@ -96,7 +81,7 @@ impl Clock {
 mod system {
     use rustix::time::{ClockId, clock_gettime};
 
-    use crate::core::Time;
+    use crate::machine::Time;
 
     #[inline]
     fn read(clock: ClockId) -> Time {
@@ -123,7 +108,7 @@ mod portable {
     use std::sync::LazyLock;
     use std::time::Instant;
 
-    use crate::core::Time;
+    use crate::machine::Time;
 
     pub fn exact() -> Time {
         static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);

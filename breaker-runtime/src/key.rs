@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::num::NonZeroU32;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -109,6 +110,18 @@ impl KeyName {
     pub fn stored(&self) -> StoredKey {
         let kept = if self.is_whole { None } else { StoredKey::parse(&self.text) };
         kept.unwrap_or_else(|| StoredKey::of(&self.text))
+    }
+}
+
+/// The threshold and the failure rate that a factory was asked for when it made a key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct KeyOverrides(NonZeroU32, u64);
+
+impl KeyOverrides {
+    /// `None` for a threshold of 0, which no key has.
+    #[inline]
+    pub fn new(threshold: u32, failure_rate: f64) -> Option<Self> {
+        Some(Self(NonZeroU32::new(threshold)?, failure_rate.to_bits()))
     }
 }
 

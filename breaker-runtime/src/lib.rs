@@ -2,19 +2,31 @@
 #![warn(missing_docs)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-// Each layer imports only from those after it.
-mod adapters;
+// Each group of modules imports only from the groups below it.
+mod macro_support;
+#[cfg(feature = "metrics")]
+pub mod metrics;
+#[cfg(any(test, feature = "test-util"))]
+pub mod test_util;
+#[cfg(feature = "tower")]
+pub mod tower;
+
+mod registry;
+
+mod config;
 
 mod breaker;
 
 mod fleet;
 
-pub mod store;
-
 mod key;
 
+pub mod store;
+
 mod clock;
-mod core;
+mod thread_index;
+
+mod machine;
 mod sync;
 mod text;
 mod user_code;
@@ -23,46 +35,24 @@ mod user_code;
 mod model_check;
 #[cfg(test)]
 mod simulation;
-#[cfg(any(test, feature = "test-util"))]
-pub mod test_util;
 
-#[doc = include_str!("adapters/attribute.md")]
+#[doc = include_str!("attribute.md")]
 #[doc(inline)]
 pub use breaker_macros::circuit_breaker;
 
-#[cfg(feature = "metrics")]
-pub use crate::adapters::metrics;
-#[cfg(feature = "tower")]
-pub use crate::adapters::tower;
-pub use crate::adapters::{BreakerFactory, Builder, CheckError, ThresholdBreaker, all, check, get};
 pub use crate::breaker::{
     Breaker, CircuitBreakerError, Event, Listener, OwnedPermit, Permit, Snapshot, Totals, on_change,
 };
 pub use crate::clock::ManualClock;
-pub use crate::core::{BuildError, Counts, Origin, Outcome, Reason, Settings, State};
+pub use crate::config::{BreakerFactory, Builder, ThresholdBreaker};
 #[doc(hidden)]
 pub use crate::fleet::admin as __admin;
 pub use crate::fleet::{StoreHealth, flush};
 pub use crate::key::Key;
+pub use crate::machine::{BuildError, Counts, Origin, Outcome, Reason, Settings, State};
+pub use crate::registry::{CheckError, all, check, get};
 
-/// What the attribute's expansion uses. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
-    pub use inventory;
-
-    use crate::Breaker;
-    pub use crate::adapters::attribute::*;
-    pub use crate::adapters::site::{Declaration, Declared, Name, Site, StoreChoice};
-    pub use crate::breaker::{Admitting, Cell, Rejection, Ticket};
-    pub use crate::core::{Options, limits};
-
-    #[inline]
-    pub fn admit(breaker: &Breaker) -> Result<Ticket<&Cell>, Rejection<&Cell>> {
-        Ticket::admit(breaker.cell())
-    }
-
-    #[inline]
-    pub fn admit_async(breaker: &Breaker) -> Admitting<&Cell> {
-        Admitting::new(breaker.cell())
-    }
+    pub use crate::macro_support::*;
 }

@@ -28,7 +28,7 @@ fn check(set_up: fn(Builder) -> Builder, scenario: fn(&Subject)) {
             let builder = if has_window { builder.window(12 * BREAK) } else { builder };
             let parent = builder.clock(clock.clone()).build().unwrap();
             let breaker = if is_key { parent.key("eu") } else { parent.clone() };
-            // Makes the lanes now: loom cannot see the `OnceLock` that publishes them.
+            // Makes the threads' counters now: loom cannot see the `OnceBox` that publishes them.
             drop(breaker.try_acquire());
             let events = Arc::new(Mutex::new(Vec::new()));
             let seen = Arc::clone(&events);

@@ -1,153 +1,129 @@
-//! Running a closure or a future through a breaker.
+//! A call while the user's code runs, and how its output becomes its outcome.
 
-use super::{Admitting, Breaker, ByArms, CircuitBreakerError, Rejection, Ticket, Whole};
-use crate::core::Outcome;
+use std::mem;
 
-impl Breaker {
-    /// Runs `call` unless the breaker rejects it. Every `Err` counts as a failure.
-    ///
-    /// ```
-    /// use breaker_runtime::Breaker;
-    /// use std::io;
-    ///
-    /// let breaker = Breaker::builder("db").threshold(1).build()?;
-    /// let first = breaker.call(|| Err::<(), _>(io::Error::other("refused")));
-    /// assert_eq!(first.unwrap_err().to_string(), "refused");
-    ///
-    /// let second = breaker.call(|| Ok::<_, io::Error>(()));
-    /// assert_eq!(second.unwrap_err().to_string(), "db: The circuit is now open and is not allowing calls.");
-    /// # Ok::<(), breaker_runtime::BuildError>(())
-    /// ```
+#[cfg(feature = "tokio")]
+use {super::error::CircuitBreakerError, tokio::time::error::Elapsed};
+
+use super::fast_state::FastState;
+use super::inner::BreakerInner;
+use crate::machine::{Outcome, PackedAdmission};
+
+/// Lasts while a call's body runs or is polled. A panic meanwhile is the call's failure, and a call
+/// made from a probe's body belongs to that probe.
+pub struct CallGuard<'a> {
+    breaker: &'a BreakerInner,
+    /// The permit's, which is `None` once the call has ended.
+    call: &'a mut Option<PackedAdmission>,
+}
+
+impl<'a> CallGuard<'a> {
     #[inline]
-    pub fn call<T, E>(&self, call: impl FnOnce() -> Result<T, E>) -> Result<T, E>
-    where
-        E: From<CircuitBreakerError>,
-    {
-        self.call_with(Outcome::of, call)
+    pub(super) fn enter(breaker: &'a BreakerInner, call: &'a mut Option<PackedAdmission>) -> Self {
+        if let Some(probe) = call.filter(|call| call.is_probe()) {
+            breaker.fast().enter_probe(probe.epoch());
+        }
+        Self { breaker, call }
     }
 
-    /// Like [`call`](Self::call), with `classify` to say what the result counts as.
+    /// The body has returned for now, and the call goes on.
     #[inline]
-    pub fn call_with<T, E>(
-        &self,
-        classify: impl FnOnce(&Result<T, E>) -> Outcome,
-        call: impl FnOnce() -> Result<T, E>,
-    ) -> Result<T, E>
-    where
-        E: From<CircuitBreakerError>,
-    {
-        match Ticket::admit(self.cell()) {
-            Ok(ticket) => ticket.run(ByArms(classify), call),
-            Err(rejection) => Err(rejection.error().into()),
+    pub(super) fn leave(self) {
+        if self.call.is_some_and(PackedAdmission::is_probe) {
+            FastState::leave_probe();
+        }
+        mem::forget(self);
+    }
+
+    /// Ends the call.
+    #[inline]
+    pub fn finish(self, outcome: Outcome) {
+        let (breaker, call) = (self.breaker, self.call.take());
+        mem::forget(self);
+        if let Some(call) = call {
+            if call.is_probe() {
+                FastState::leave_probe();
+            }
+            breaker.finish(call, outcome);
         }
     }
+}
 
-    /// Like [`call`](Self::call), for any error type. The outer `Err` is a rejection, so this is
-    /// also the way to a fallback.
-    ///
-    /// ```
-    /// # let breaker = breaker_runtime::Breaker::builder("prices").build()?;
-    /// breaker.force_open();
-    /// let price = breaker.try_call(|| "12".parse::<u32>()).unwrap_or_else(|_rejection| Ok(10));
-    /// assert_eq!(price, Ok(10));
-    /// # Ok::<(), breaker_runtime::BuildError>(())
-    /// ```
+impl Drop for CallGuard<'_> {
     #[inline]
-    pub fn try_call<T, E>(
-        &self,
-        call: impl FnOnce() -> Result<T, E>,
-    ) -> Result<Result<T, E>, CircuitBreakerError> {
-        Ok(Ticket::admit(self.cell()).map_err(Rejection::error)?.run(ByArms(Outcome::of), call))
+    fn drop(&mut self) {
+        fail_by_panic(self.breaker, self.call.take());
     }
+}
 
-    /// Like [`try_call`](Self::try_call), with a classifier. The call may return anything.
+#[cold]
+#[inline(never)]
+fn fail_by_panic(breaker: &BreakerInner, mut call: Option<PackedAdmission>) {
+    CallGuard { breaker, call: &mut call }.finish(Outcome::Failure);
+}
+
+/// Decides what a call's output counts as, and ends the call with that outcome.
+///
+/// It does not return the outcome beside the result: copying a result whole, just after it was
+/// written field by field, stalls the processor for longer than the rest of the call takes.
+pub trait Classifier<Output> {
+    /// What the caller gets.
+    type Result;
+
+    /// Has to [`finish`](CallGuard::finish) the call.
+    fn finish(self, output: Output, call: CallGuard<'_>) -> Self::Result;
+}
+
+/// Classifies any value with a closure.
+pub(super) struct ValueClassifier<F>(pub F);
+
+impl<R, F: FnOnce(&R) -> Outcome> Classifier<R> for ValueClassifier<F> {
+    type Result = R;
+
     #[inline]
-    pub fn try_call_with<R>(
-        &self,
-        classify: impl FnOnce(&R) -> Outcome,
-        call: impl FnOnce() -> R,
-    ) -> Result<R, CircuitBreakerError> {
-        Ok(Ticket::admit(self.cell()).map_err(Rejection::error)?.run(Whole(classify), call))
+    fn finish(self, output: R, call: CallGuard<'_>) -> R {
+        call.finish((self.0)(&output));
+        output
     }
+}
 
-    /// Makes a future and awaits it, unless the breaker rejects the call. It works on any
-    /// executor. Dropping it is a cancellation, which counts as nothing.
+/// The same for a `Result`, which it moves field by field.
+pub(crate) struct ResultClassifier<F>(pub F);
+
+impl<T, E, F: FnOnce(&Result<T, E>) -> Outcome> Classifier<Result<T, E>> for ResultClassifier<F> {
+    type Result = Result<T, E>;
+
     #[inline]
-    pub fn call_async<T, E, F>(
-        &self,
-        call: impl FnOnce() -> F,
-    ) -> impl Future<Output = Result<T, E>>
-    where
-        F: Future<Output = Result<T, E>>,
-        E: From<CircuitBreakerError>,
-    {
-        self.call_async_with(Outcome::of, call)
+    fn finish(self, output: Result<T, E>, call: CallGuard<'_>) -> Result<T, E> {
+        let outcome = (self.0)(&output);
+        match output {
+            Ok(value) => {
+                call.finish(outcome);
+                Ok(value)
+            }
+            Err(error) => {
+                call.finish(outcome);
+                Err(error)
+            }
+        }
     }
+}
 
-    /// Like [`call_async`](Self::call_async), with `classify` to say what the result counts as.
+/// Makes a call that reached its `call_timeout` a failure, and leaves any other to `C`.
+#[cfg(feature = "tokio")]
+pub struct TimeoutClassifier<C>(pub(super) C);
+
+#[cfg(feature = "tokio")]
+impl<Output, C: Classifier<Output>> Classifier<Result<Output, Elapsed>> for TimeoutClassifier<C> {
+    type Result = Result<C::Result, CircuitBreakerError>;
+
     #[inline]
-    pub async fn call_async_with<T, E, F>(
-        &self,
-        classify: impl FnOnce(&Result<T, E>) -> Outcome,
-        call: impl FnOnce() -> F,
-    ) -> Result<T, E>
-    where
-        F: Future<Output = Result<T, E>>,
-        E: From<CircuitBreakerError>,
-    {
-        let ticket = match Admitting::new(self.cell()).await {
-            Ok(ticket) => ticket,
-            Err(rejection) => return Err(rejection.error().into()),
+    fn finish(self, ended: Result<Output, Elapsed>, call: CallGuard<'_>) -> Self::Result {
+        let Ok(output) = ended else {
+            let error = CircuitBreakerError::timeout(call.breaker.shared().name());
+            call.finish(Outcome::Failure);
+            return Err(error);
         };
-        ticket.run_async(ByArms(classify), call).await
-    }
-
-    /// Like [`call_async`](Self::call_async), for any error type. The outer `Err` is a rejection.
-    #[inline]
-    pub fn try_call_async<T, E, F>(
-        &self,
-        call: impl FnOnce() -> F,
-    ) -> impl Future<Output = Result<Result<T, E>, CircuitBreakerError>>
-    where
-        F: Future<Output = Result<T, E>>,
-    {
-        self.try_call_async_with(Outcome::of, call)
-    }
-
-    /// Like [`try_call_async`](Self::try_call_async), with a classifier. The future may give
-    /// anything.
-    #[inline]
-    pub async fn try_call_async_with<R, F>(
-        &self,
-        classify: impl FnOnce(&R) -> Outcome,
-        call: impl FnOnce() -> F,
-    ) -> Result<R, CircuitBreakerError>
-    where
-        F: Future<Output = R>,
-    {
-        let ticket = Admitting::new(self.cell()).await.map_err(Rejection::error)?;
-        Ok(ticket.run_async(Whole(classify), call).await)
-    }
-
-    /// Like [`call_async_with`](Self::call_async_with), but a call that runs for `call_timeout` is
-    /// cancelled, counts as a failure, and returns a [`CircuitBreakerError`] that
-    /// [`is_timeout`](CircuitBreakerError::is_timeout).
-    ///
-    /// # Panics
-    ///
-    /// Outside a tokio runtime with its timer enabled.
-    #[cfg(feature = "tokio")]
-    pub async fn call_async_within<T, E, F>(
-        &self,
-        call_timeout: std::time::Duration,
-        classify: impl FnOnce(&Result<T, E>) -> Outcome,
-        call: impl FnOnce() -> F,
-    ) -> Result<T, E>
-    where
-        F: Future<Output = Result<T, E>>,
-        E: From<CircuitBreakerError>,
-    {
-        let ticket = Admitting::new(self.cell()).await.map_err(Rejection::error)?;
-        ticket.run_async_within(call_timeout, ByArms(classify), call).await?
+        Ok(self.0.finish(output, call))
     }
 }

@@ -4,8 +4,6 @@ use std::{fmt, io, iter};
 
 use smol_str::SmolStr;
 
-use super::Cell;
-use super::pass::Refusal;
 use crate::text::Escaped;
 
 /// The breaker's own error: it rejected a call, or cut one off at its `call_timeout`.
@@ -20,19 +18,19 @@ pub struct CircuitBreakerError {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
-    Rejected(Refusal),
+    Rejected { nanos_left: i64 },
     TimedOut,
 }
 
 impl CircuitBreakerError {
     #[inline]
-    pub(super) fn rejection(cell: &Cell, refusal: Refusal) -> Self {
-        Self { name: cell.family.name.clone(), kind: Kind::Rejected(refusal) }
+    pub(super) fn rejection(name: &SmolStr, nanos_left: i64) -> Self {
+        Self { name: name.clone(), kind: Kind::Rejected { nanos_left } }
     }
 
     #[cfg(feature = "tokio")]
-    pub(super) fn timeout(cell: &Cell) -> Self {
-        Self { name: cell.family.name.clone(), kind: Kind::TimedOut }
+    pub(super) fn timeout(name: &SmolStr) -> Self {
+        Self { name: name.clone(), kind: Kind::TimedOut }
     }
 
     /// The breaker's name. It never includes a key.
@@ -44,12 +42,14 @@ impl CircuitBreakerError {
     /// a timeout.
     pub fn retry_after(&self) -> Option<Duration> {
         match self.kind {
-            Kind::Rejected(refusal) => refusal.retry_after(),
-            Kind::TimedOut => None,
+            Kind::Rejected { nanos_left: nanos @ 1.. } => {
+                Some(Duration::from_nanos(nanos.unsigned_abs()))
+            }
+            _ => None,
         }
     }
 
-    /// Whether the call was turned away without running.
+    /// Whether the call was rejected without running.
     pub fn is_rejection(&self) -> bool {
         !self.is_timeout()
     }
@@ -85,7 +85,7 @@ impl CircuitBreakerError {
 impl fmt::Display for CircuitBreakerError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = match self.kind {
-            Kind::Rejected(_) => "The circuit is now open and is not allowing calls.",
+            Kind::Rejected { .. } => "The circuit is now open and is not allowing calls.",
             Kind::TimedOut => "The call timed out.",
         };
         write!(f, "{}: {text}", Escaped(&self.name))

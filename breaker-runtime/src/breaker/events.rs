@@ -1,4 +1,4 @@
-//! Telling the log and the listeners of a change of state.
+//! Changes of state, for the log and for listeners.
 
 use std::fmt;
 use std::sync::{Arc, Weak};
@@ -8,9 +8,8 @@ use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
-use super::Cell;
-use crate::core::{Change, Origin, Reason, State};
 use crate::key::KeyName;
+use crate::machine::{Change, Origin, Reason, State};
 use crate::text::Escaped;
 use crate::user_code::catch_panic;
 
@@ -99,17 +98,35 @@ impl Listeners {
         self.0.lock().push(Entry { only, callback });
         listener
     }
+
+    /// Logs a change, and calls these listeners and the global ones.
+    pub fn emit(&self, name: &SmolStr, key: Option<&KeyName>, change: Change) {
+        let event = Event { name: name.clone(), key: key.map(KeyName::label), change };
+        let level = match event.to() {
+            // The parent's line stands for its thousands of keys.
+            _ if change.inherited => log::Level::Debug,
+            State::Open => log::Level::Warn,
+            _ => log::Level::Info,
+        };
+        catch_panic(|| log::log!(level, "{event}"));
+        for listeners in [self, &GLOBAL] {
+            let entries = listeners.0.lock().clone();
+            for entry in entries.iter().filter(|it| it.only.is_none() || it.only.as_ref() == key) {
+                catch_panic(|| (entry.callback)(&event));
+            }
+        }
+    }
 }
 
-static EVERYWHERE: Lazy<Arc<Listeners>> = Lazy::new(Arc::default);
+static GLOBAL: Lazy<Arc<Listeners>> = Lazy::new(Arc::default);
 
 /// Calls `listener` for each change of any breaker in the process.
 /// [`Breaker::on_change`](crate::Breaker::on_change) says when and where it runs.
 pub fn on_change(listener: impl Fn(&Event) + Send + Sync + 'static) -> Listener {
-    EVERYWHERE.add(None, Arc::new(listener))
+    GLOBAL.add(None, Arc::new(listener))
 }
 
-/// The means to remove a listener. Dropping it leaves the listener in place.
+/// A handle for removing a listener. Dropping it leaves the listener in place.
 #[derive(Debug)]
 pub struct Listener {
     list: Weak<Listeners>,
@@ -122,27 +139,6 @@ impl Listener {
         // Holding the callback makes its destructor, which is user code, run after the lock.
         if let Some((list, callback)) = self.list.upgrade().zip(self.callback.upgrade()) {
             list.0.lock().retain(|entry| !Arc::ptr_eq(&entry.callback, &callback));
-        }
-    }
-}
-
-pub(super) fn tell(cell: &Cell, change: Change) {
-    let event = Event {
-        name: cell.family.name.clone(),
-        key: cell.key.as_ref().map(KeyName::label),
-        change,
-    };
-    let level = match event.to() {
-        // The parent's line stands for its thousands of keys.
-        _ if change.inherited => log::Level::Debug,
-        State::Open => log::Level::Warn,
-        _ => log::Level::Info,
-    };
-    catch_panic(|| log::log!(level, "{event}"));
-    for listeners in [&cell.family.listeners, &*EVERYWHERE] {
-        let entries = listeners.0.lock().clone();
-        for entry in entries.iter().filter(|entry| entry.only.is_none() || entry.only == cell.key) {
-            catch_panic(|| (entry.callback)(&event));
         }
     }
 }

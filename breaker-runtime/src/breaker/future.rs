@@ -5,57 +5,51 @@ use std::ops::Deref;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use futures_timer::Delay;
 use pin_project_lite::pin_project;
 
-use super::admit::Wait;
+use super::call::Classifier;
 #[cfg(feature = "tokio")]
-use super::conclude::InTime;
-use super::pass::Verdict;
-use super::{Cell, Conclude, Rejection, Ticket};
-use crate::fleet::PATIENCE;
+use super::call::TimeoutClassifier;
+use super::inner::BreakerInner;
+use super::permit::{RawPermit, Rejection};
+use crate::fleet::Wait;
+use crate::machine::PackedAdmission;
 
-/// Asks for admission, and yields if the store has to be heard first.
+/// Asks for admission, and yields if the store has to answer first.
 #[must_use]
-pub struct Admitting<H: Deref<Target = Cell>> {
-    cell: Option<H>,
-    waiting: Option<Box<Waiting>>,
+pub struct Admitting<B: Deref<Target = BreakerInner>> {
+    breaker: Option<B>,
+    wait: Option<Box<Wait>>,
 }
 
-/// The timer is not the runtime's, as there may be none, nor the store's threads', which may hang.
-struct Waiting {
-    wait: Wait,
-    patience: Delay,
-}
-
-impl<H: Deref<Target = Cell>> Admitting<H> {
+impl<B: Deref<Target = BreakerInner>> Admitting<B> {
     /// Nothing happens until it is polled.
     #[inline]
-    pub fn new(cell: H) -> Self {
-        Self { cell: Some(cell), waiting: None }
+    pub fn new(breaker: B) -> Self {
+        Self { breaker: Some(breaker), wait: None }
     }
 }
 
-impl<H: Deref<Target = Cell> + Unpin> Future for Admitting<H> {
-    type Output = Result<Ticket<H>, Rejection<H>>;
+impl<B: Deref<Target = BreakerInner> + Unpin> Future for Admitting<B> {
+    type Output = Result<RawPermit<B>, Rejection<B>>;
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let cell = self.cell.take().expect("polled after completion");
-        if self.waiting.is_none() {
-            if let Some(pass) = cell.admit_plainly() {
-                return Poll::Ready(Ok(Ticket::new(cell, pass)));
+        let breaker = self.breaker.take().expect("polled after completion");
+        if self.wait.is_none() {
+            if let Some(call) = breaker.fast().admit_healthy() {
+                return Poll::Ready(Ok(RawPermit::admitted(breaker, call)));
             }
-            if let Some(verdict) = cell.admit_unlocked() {
-                return Poll::Ready(Ticket::by(verdict, cell));
+            if let Some(answer) = breaker.admit_unlocked() {
+                return Poll::Ready(RawPermit::unless_rejected(breaker, answer));
             }
         }
-        // The slot is lent from outside the future, which otherwise could not live in registers.
-        let mut waiting = self.waiting.take();
-        match poll_locked(&cell, &mut waiting, cx) {
-            Poll::Ready(verdict) => Poll::Ready(Ticket::by(verdict, cell)),
+        // Passing a reference into `self` would keep this future from living in registers.
+        let mut wait = self.wait.take();
+        match poll_locked(&breaker, &mut wait, cx) {
+            Poll::Ready(answer) => Poll::Ready(RawPermit::unless_rejected(breaker, answer)),
             Poll::Pending => {
-                *self = Self { cell: Some(cell), waiting };
+                *self = Self { breaker: Some(breaker), wait };
                 Poll::Pending
             }
         }
@@ -64,91 +58,91 @@ impl<H: Deref<Target = Cell> + Unpin> Future for Admitting<H> {
 
 #[cold]
 fn poll_locked(
-    cell: &Cell,
-    slot: &mut Option<Box<Waiting>>,
+    breaker: &BreakerInner,
+    slot: &mut Option<Box<Wait>>,
     cx: &mut Context<'_>,
-) -> Poll<Verdict> {
-    let waiting = match slot {
-        Some(waiting) => waiting,
-        None => match cell.admit_or_wait() {
-            Ok(verdict) => return Poll::Ready(verdict),
-            Err(wait) => slot.insert(Box::new(Waiting { wait, patience: Delay::new(PATIENCE) })),
+) -> Poll<PackedAdmission> {
+    let wait = match slot {
+        Some(wait) => wait,
+        None => match breaker.admit_or_wait() {
+            Ok(answer) => return Poll::Ready(answer),
+            Err(wait) => slot.insert(wait),
         },
     };
-    if waiting.wait.signal.poll(cx).is_pending() {
-        ready!(Pin::new(&mut waiting.patience).poll(cx));
-    }
-    Poll::Ready(cell.admit_after(&waiting.wait))
+    ready!(wait.poll(cx));
+    Poll::Ready(breaker.admit_after(wait))
 }
 
-impl<H: Deref<Target = Cell>> Drop for Admitting<H> {
+impl<B: Deref<Target = BreakerInner>> Drop for Admitting<B> {
     #[inline]
     fn drop(&mut self) {
-        if let Some((waiting, cell)) = self.waiting.take().zip(self.cell.as_ref()) {
-            abandon(cell, waiting);
+        if let Some((wait, breaker)) = self.wait.take().zip(self.breaker.as_ref()) {
+            breaker.cancel_wait(wait);
         }
     }
 }
 
-#[cold]
-#[allow(clippy::boxed_local, reason = "freeing it here keeps that code out of every caller")]
-fn abandon(cell: &Cell, waiting: Box<Waiting>) {
-    cell.abandon(&waiting.wait);
-}
-
 pin_project! {
-    /// An admitted call's future.
+    /// An admitted call's future, which records its outcome when it ends.
     #[must_use]
-    pub struct Running<H, F, C>
+    pub struct Running<B, F, C>
     where
-        H: Deref<Target = Cell>,
+        B: Deref<Target = BreakerInner>,
     {
         #[pin]
         future: F,
-        conclude: Option<C>,
-        ticket: Ticket<H>,
+        classifier: Option<C>,
+        permit: RawPermit<B>,
     }
 }
 
-impl<H, F, C> Future for Running<H, F, C>
+impl<B: Deref<Target = BreakerInner>, F, C> Running<B, F, C> {
+    /// Making the future is a part of the call.
+    #[inline]
+    pub fn new(mut permit: RawPermit<B>, classifier: C, make: impl FnOnce() -> F) -> Self {
+        let guard = permit.enter();
+        let future = make();
+        guard.leave();
+        Self { future, classifier: Some(classifier), permit }
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl<B, F, C> Running<B, tokio::time::Timeout<F>, TimeoutClassifier<C>>
 where
-    H: Deref<Target = Cell>,
+    B: Deref<Target = BreakerInner>,
     F: Future,
-    C: Conclude<F::Output>,
+{
+    /// A call that may run for `limit` at most.
+    #[inline]
+    pub fn within(
+        limit: std::time::Duration,
+        permit: RawPermit<B>,
+        classifier: C,
+        make: impl FnOnce() -> F,
+    ) -> Self {
+        Self::new(permit, TimeoutClassifier(classifier), move || {
+            tokio::time::timeout(limit, make())
+        })
+    }
+}
+
+impl<B, F, C> Future for Running<B, F, C>
+where
+    B: Deref<Target = BreakerInner>,
+    F: Future,
+    C: Classifier<F::Output>,
 {
     type Output = C::Result;
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<C::Result> {
         let this = self.project();
-        let inside = this.ticket.enter();
+        let guard = this.permit.enter();
         let Poll::Ready(output) = this.future.poll(cx) else {
-            inside.leave();
+            guard.leave();
             return Poll::Pending;
         };
-        Poll::Ready(this.conclude.take().expect("polled after completion").conclude(output, inside))
-    }
-}
-
-impl<H: Deref<Target = Cell>> Ticket<H> {
-    /// Makes the call's future, and records its outcome when it ends.
-    #[inline]
-    pub fn run_async<C, F>(mut self, conclude: C, make: impl FnOnce() -> F) -> Running<H, F, C> {
-        let inside = self.enter();
-        let future = make();
-        inside.leave();
-        Running { future, conclude: Some(conclude), ticket: self }
-    }
-
-    /// The same, with a limit on how long it may run.
-    #[cfg(feature = "tokio")]
-    #[inline]
-    pub fn run_async_within<C, F: Future>(
-        self,
-        limit: std::time::Duration,
-        conclude: C,
-        make: impl FnOnce() -> F,
-    ) -> Running<H, tokio::time::Timeout<F>, InTime<C>> {
-        self.run_async(InTime(conclude), move || tokio::time::timeout(limit, make()))
+        Poll::Ready(this.classifier.take().expect("polled after completion").finish(output, guard))
     }
 }

@@ -2,11 +2,16 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, Weak};
 
-use super::family::{Blueprint, Warning};
-use super::{Cell, Event, Listener};
-use crate::core::{Force, Order, Settings, State, Time};
-use crate::key::Key;
-use crate::key::KeyName;
+use super::call::{ResultClassifier, ValueClassifier};
+use super::error::CircuitBreakerError;
+use super::events::{Event, Listener};
+use super::future::{Admitting, Running};
+use super::inner::BreakerInner;
+use super::permit::{OwnedPermit, Permit, RawPermit, Rejection};
+use super::shared::Shared;
+use super::snapshot::Snapshot;
+use crate::key::{Key, KeyName, KeyOverrides};
+use crate::machine::{Force, Outcome, Settings, State, Time};
 
 /// A circuit breaker. Clones are handles to the same one.
 ///
@@ -23,100 +28,236 @@ use crate::key::KeyName;
 /// ```
 #[derive(Clone)]
 pub struct Breaker {
-    cell: Arc<Cell>,
-    /// Dropped with the last handle, whereas a store's thread may still hold the cell.
-    _claim: Option<Arc<Claim>>,
+    inner: Arc<BreakerInner>,
+    /// Dropped with the last handle, whereas a store's thread may still hold `inner`.
+    _registration: Option<Arc<Registration>>,
 }
 
-/// Boxed, so that a handle is two words.
-struct Claim {
-    _dropped: Box<dyn Send + Sync>,
+/// Keeps a built breaker listed by name. It is boxed so that a handle is two words.
+struct Registration {
+    _unlists_on_drop: Box<dyn Send + Sync>,
 }
 
 // A panic in a call is recorded as a failure, and leaves no step half done.
 impl UnwindSafe for Breaker {}
 impl RefUnwindSafe for Breaker {}
 
-/// A breaker that this does not keep alive.
-#[derive(Clone)]
-pub(crate) struct WeakBreaker {
-    cell: Weak<Cell>,
-    claim: Weak<Claim>,
-}
-
-impl WeakBreaker {
-    pub fn upgrade(&self) -> Option<Breaker> {
-        Some(Breaker { _claim: Some(self.claim.upgrade()?), cell: self.cell.upgrade()? })
-    }
-}
-
 impl Breaker {
-    pub(crate) fn new(blueprint: Blueprint) -> Self {
-        Self { cell: Cell::root(blueprint), _claim: None }
-    }
-
-    /// Has `claim` dropped with the last clone of this handle.
-    pub(crate) fn claimed_by(self, claim: impl Send + Sync + 'static) -> (Self, WeakBreaker) {
-        let claim = Arc::new(Claim { _dropped: Box::new(claim) });
-        let weak = WeakBreaker { cell: Arc::downgrade(&self.cell), claim: Arc::downgrade(&claim) };
-        (Self { cell: self.cell, _claim: Some(claim) }, weak)
-    }
-
+    /// Runs `call` unless the breaker rejects it. Every `Err` counts as a failure.
+    ///
+    /// ```
+    /// use breaker_runtime::Breaker;
+    /// use std::io;
+    ///
+    /// let breaker = Breaker::builder("db").threshold(1).build()?;
+    /// let first = breaker.call(|| Err::<(), _>(io::Error::other("refused")));
+    /// assert_eq!(first.unwrap_err().to_string(), "refused");
+    ///
+    /// let second = breaker.call(|| Ok::<_, io::Error>(()));
+    /// assert_eq!(second.unwrap_err().to_string(), "db: The circuit is now open and is not allowing calls.");
+    /// # Ok::<(), breaker_runtime::BuildError>(())
+    /// ```
     #[inline]
-    pub(crate) fn cell(&self) -> &Cell {
-        &self.cell
+    pub fn call<T, E>(&self, call: impl FnOnce() -> Result<T, E>) -> Result<T, E>
+    where
+        E: From<CircuitBreakerError>,
+    {
+        self.call_with(Outcome::of, call)
     }
 
+    /// Like [`call`](Self::call), with `classify` to say what the result counts as.
     #[inline]
-    pub(crate) fn owned_cell(&self) -> Arc<Cell> {
-        Arc::clone(&self.cell)
+    pub fn call_with<T, E>(
+        &self,
+        classify: impl FnOnce(&Result<T, E>) -> Outcome,
+        call: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E>
+    where
+        E: From<CircuitBreakerError>,
+    {
+        match RawPermit::acquire(self.inner()) {
+            Ok(permit) => permit.run(ResultClassifier(classify), call),
+            Err(rejection) => Err(rejection.error().into()),
+        }
     }
 
-    /// A clone that does not keep its name listed.
+    /// Like [`call`](Self::call), for any error type. The outer `Err` is a rejection, so this is
+    /// also the way to a fallback.
+    ///
+    /// ```
+    /// # let breaker = breaker_runtime::Breaker::builder("prices").build()?;
+    /// breaker.force_open();
+    /// let price = breaker.try_call(|| "12".parse::<u32>()).unwrap_or_else(|_rejection| Ok(10));
+    /// assert_eq!(price, Ok(10));
+    /// # Ok::<(), breaker_runtime::BuildError>(())
+    /// ```
     #[inline]
-    pub(crate) fn unclaimed(&self) -> Self {
-        Self { cell: self.owned_cell(), _claim: None }
+    pub fn try_call<T, E>(
+        &self,
+        call: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Result<T, E>, CircuitBreakerError> {
+        Ok(RawPermit::acquire(self.inner())
+            .map_err(Rejection::error)?
+            .run(ResultClassifier(Outcome::of), call))
+    }
+
+    /// Like [`try_call`](Self::try_call), with a classifier. The call may return anything.
+    #[inline]
+    pub fn try_call_with<R>(
+        &self,
+        classify: impl FnOnce(&R) -> Outcome,
+        call: impl FnOnce() -> R,
+    ) -> Result<R, CircuitBreakerError> {
+        Ok(RawPermit::acquire(self.inner())
+            .map_err(Rejection::error)?
+            .run(ValueClassifier(classify), call))
+    }
+
+    /// Makes a future and awaits it, unless the breaker rejects the call. It works on any
+    /// executor. Dropping it is a cancellation, which counts as nothing.
+    #[inline]
+    pub fn call_async<T, E, F>(
+        &self,
+        call: impl FnOnce() -> F,
+    ) -> impl Future<Output = Result<T, E>>
+    where
+        F: Future<Output = Result<T, E>>,
+        E: From<CircuitBreakerError>,
+    {
+        self.call_async_with(Outcome::of, call)
+    }
+
+    /// Like [`call_async`](Self::call_async), with `classify` to say what the result counts as.
+    #[inline]
+    pub async fn call_async_with<T, E, F>(
+        &self,
+        classify: impl FnOnce(&Result<T, E>) -> Outcome,
+        call: impl FnOnce() -> F,
+    ) -> Result<T, E>
+    where
+        F: Future<Output = Result<T, E>>,
+        E: From<CircuitBreakerError>,
+    {
+        let permit = match Admitting::new(self.inner()).await {
+            Ok(permit) => permit,
+            Err(rejection) => return Err(rejection.error().into()),
+        };
+        Running::new(permit, ResultClassifier(classify), call).await
+    }
+
+    /// Like [`call_async`](Self::call_async), for any error type. The outer `Err` is a rejection.
+    #[inline]
+    pub fn try_call_async<T, E, F>(
+        &self,
+        call: impl FnOnce() -> F,
+    ) -> impl Future<Output = Result<Result<T, E>, CircuitBreakerError>>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
+        self.try_call_async_with(Outcome::of, call)
+    }
+
+    /// Like [`try_call_async`](Self::try_call_async), with a classifier. The future may give
+    /// anything.
+    #[inline]
+    pub async fn try_call_async_with<R, F>(
+        &self,
+        classify: impl FnOnce(&R) -> Outcome,
+        call: impl FnOnce() -> F,
+    ) -> Result<R, CircuitBreakerError>
+    where
+        F: Future<Output = R>,
+    {
+        let permit = Admitting::new(self.inner()).await.map_err(Rejection::error)?;
+        Ok(Running::new(permit, ValueClassifier(classify), call).await)
+    }
+
+    /// Like [`call_async_with`](Self::call_async_with), but a call that runs for `call_timeout` is
+    /// cancelled, counts as a failure, and returns a [`CircuitBreakerError`] that
+    /// [`is_timeout`](CircuitBreakerError::is_timeout).
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime with its timer enabled.
+    #[cfg(feature = "tokio")]
+    pub async fn call_async_within<T, E, F>(
+        &self,
+        call_timeout: std::time::Duration,
+        classify: impl FnOnce(&Result<T, E>) -> Outcome,
+        call: impl FnOnce() -> F,
+    ) -> Result<T, E>
+    where
+        F: Future<Output = Result<T, E>>,
+        E: From<CircuitBreakerError>,
+    {
+        let permit = Admitting::new(self.inner()).await.map_err(Rejection::error)?;
+        Running::within(call_timeout, permit, ResultClassifier(classify), call).await?
+    }
+
+    /// Asks for permission to make one call.
+    ///
+    /// With a shared store this can block for up to 250 ms, so async code uses
+    /// [`try_acquire_async`](Self::try_acquire_async).
+    #[inline]
+    pub fn try_acquire(&self) -> Result<Permit<'_>, CircuitBreakerError> {
+        RawPermit::acquire(self.inner()).map(Permit::new).map_err(Rejection::error)
+    }
+
+    /// Like [`try_acquire`](Self::try_acquire), but it never blocks the thread.
+    #[inline]
+    pub async fn try_acquire_async(&self) -> Result<Permit<'_>, CircuitBreakerError> {
+        Admitting::new(self.inner()).await.map(Permit::new).map_err(Rejection::error)
+    }
+
+    /// Like [`try_acquire`](Self::try_acquire), for a permit that borrows nothing.
+    #[inline]
+    pub fn try_acquire_owned(&self) -> Result<OwnedPermit, CircuitBreakerError> {
+        RawPermit::acquire(self.owned_inner()).map(OwnedPermit::new).map_err(Rejection::error)
+    }
+
+    /// Like [`try_acquire_async`](Self::try_acquire_async), for a permit that borrows nothing.
+    #[inline]
+    pub async fn try_acquire_owned_async(&self) -> Result<OwnedPermit, CircuitBreakerError> {
+        Admitting::new(self.owned_inner()).await.map(OwnedPermit::new).map_err(Rejection::error)
     }
 
     /// The breaker's name. A key has its parent's.
     pub fn name(&self) -> &str {
-        &self.cell.family.name
+        self.inner.shared().name()
     }
 
     /// The state as this process knows it. It never waits for a store.
     pub fn state(&self) -> State {
-        self.cell.locked(|inner| {
-            inner.replica.touch(self.cell.family.clock.now());
-            inner.replica.machine.status().state
-        })
+        self.inner.state()
+    }
+
+    /// The breaker's figures. It never waits for a store, and does not count as a use.
+    ///
+    /// ```
+    /// # let breaker = breaker_runtime::Breaker::builder("db").build()?;
+    /// let _ = breaker.try_call(|| Err::<(), _>("down"));
+    /// let snapshot = breaker.snapshot();
+    /// assert_eq!((snapshot.counts.failures, snapshot.settings.threshold()), (1, 5));
+    /// # Ok::<(), breaker_runtime::BuildError>(())
+    /// ```
+    pub fn snapshot(&self) -> Snapshot {
+        self.inner.snapshot()
     }
 
     /// Closes the breaker, clears its counts and ends any force. It reaches every key, and every
     /// process that shares the breaker.
     pub fn reset(&self) {
-        self.cell.obey(Order::Reset);
+        self.inner.command(None);
     }
 
     /// Rejects every call until [`reset`](Self::reset), on every key and in every process.
     pub fn force_open(&self) {
-        self.cell.obey(Order::Force(Force { open: true, until: Time::NEVER }));
+        self.inner.command(Some(Force { open: true, until: Time::NEVER }));
     }
 
     /// Runs every call until [`reset`](Self::reset), on every key and in every process.
     pub fn force_closed(&self) {
-        self.cell.obey(Order::Force(Force { open: false, until: Time::NEVER }));
-    }
-
-    /// Opens it as enough failures would.
-    #[cfg(feature = "test-util")]
-    pub(crate) fn trip(&self) {
-        self.cell.locked(|inner| {
-            let machine = &mut inner.replica.machine;
-            let all_failed = crate::core::Counts::new(0, u32::MAX.into());
-            if let Some(reason) = machine.settings().verdict(all_failed) {
-                machine.trip(reason, self.cell.family.clock.now());
-            }
-        });
+        self.inner.command(Some(Force { open: false, until: Time::NEVER }));
     }
 
     /// The breaker of one host, tenant or URL. It has this one's settings and store, counts on its
@@ -141,41 +282,7 @@ impl Breaker {
     }
 
     fn key_by_text(&self, key: &str) -> Self {
-        self.known_key(key).unwrap_or_else(|| {
-            self.add_key(key, self.cell.peek(|machine| *machine.settings()), (0, 0))
-        })
-    }
-
-    #[inline]
-    pub(crate) fn known_key(&self, key: &str) -> Option<Self> {
-        Some(Self { cell: self.cell.keys.get()?.get((key, true))?, _claim: None })
-    }
-
-    /// Finds or makes a key. A new one gets `settings`, which its maker describes by `terms`.
-    #[cold]
-    pub(crate) fn add_key(&self, key: &str, settings: Settings, terms: (u32, u64)) -> Self {
-        let name = self.cell.key.as_ref().map_or_else(|| KeyName::new(key), |own| own.join(key));
-        let root = self.cell.family.root.upgrade().unwrap_or_else(|| self.owned_cell());
-        let keys = root.keys.get_or_init(Box::default);
-        let make = |name| Cell::key(&root.family, name, settings, terms);
-        Self {
-            cell: keys.get(name.parts()).unwrap_or_else(|| keys.get_or_insert(name, &root, make)),
-            _claim: None,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn has_terms(&self, terms: (u32, u64)) -> bool {
-        self.cell.terms == terms
-    }
-
-    pub(crate) fn warn_of_other_terms(&self) {
-        let level = self.cell.family.level_of(Warning::OtherKeySettings);
-        log::log!(
-            level,
-            "{}: asked for with another threshold or failure rate; it keeps its first",
-            self.cell
-        );
+        self.known_key(key).unwrap_or_else(|| self.add_key(key, self.settings(), None))
     }
 
     /// Calls `listener` for each change of this breaker's state, and of its keys'.
@@ -197,7 +304,56 @@ impl Breaker {
     /// # Ok::<(), breaker_runtime::BuildError>(())
     /// ```
     pub fn on_change(&self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Listener {
-        self.cell.family.listeners.add(self.cell.key.clone(), Arc::new(listener))
+        self.inner.shared().listeners().add(self.inner.key_name().cloned(), Arc::new(listener))
+    }
+
+    pub(crate) fn new(shared: Shared, settings: Settings) -> Self {
+        Self::unregistered(BreakerInner::new(shared, settings))
+    }
+
+    /// A handle that does not keep its breaker listed.
+    #[inline]
+    pub(crate) fn unregistered(inner: Arc<BreakerInner>) -> Self {
+        Self { inner, _registration: None }
+    }
+
+    /// Has `listing` dropped with the last clone of this handle.
+    pub(crate) fn registered(self, listing: impl Send + Sync + 'static) -> (Self, WeakBreaker) {
+        let registration = Arc::new(Registration { _unlists_on_drop: Box::new(listing) });
+        let weak = WeakBreaker {
+            inner: Arc::downgrade(&self.inner),
+            registration: Arc::downgrade(&registration),
+        };
+        (Self { inner: self.inner, _registration: Some(registration) }, weak)
+    }
+
+    #[inline]
+    pub(crate) fn inner(&self) -> &BreakerInner {
+        &self.inner
+    }
+
+    #[inline]
+    pub(crate) fn owned_inner(&self) -> Arc<BreakerInner> {
+        Arc::clone(&self.inner)
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        self.inner.view(|view| *view.policy.settings())
+    }
+
+    #[inline]
+    pub(crate) fn known_key(&self, key: &str) -> Option<Self> {
+        self.inner.known_key(key).map(Self::unregistered)
+    }
+
+    /// Finds or makes a key. A new one gets `settings`.
+    pub(crate) fn add_key(
+        &self,
+        key: &str,
+        settings: Settings,
+        overrides: Option<KeyOverrides>,
+    ) -> Self {
+        Self::unregistered(self.inner.add_key(key, settings, overrides))
     }
 }
 
@@ -205,8 +361,22 @@ impl fmt::Debug for Breaker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Breaker")
             .field("name", &self.name())
-            .field("key", &self.cell.key.as_ref().map(KeyName::label))
-            .field("state", &self.cell.peek(|machine| machine.status().state))
+            .field("key", &self.inner.key_name().map(KeyName::label))
+            .field("state", &self.inner.view(|view| view.phase.status().state))
             .finish_non_exhaustive()
+    }
+}
+
+/// A built breaker that this does not keep alive.
+#[derive(Clone)]
+pub(crate) struct WeakBreaker {
+    inner: Weak<BreakerInner>,
+    registration: Weak<Registration>,
+}
+
+impl WeakBreaker {
+    pub fn upgrade(&self) -> Option<Breaker> {
+        let registration = self.registration.upgrade()?;
+        Some(Breaker { inner: self.inner.upgrade()?, _registration: Some(registration) })
     }
 }

@@ -1,41 +1,30 @@
-//! The breaker that users hold: its handle, its permits, the lock-free healthy path, its keys and
-//! its events.
+//! The breaker that users hold.
+//!
+//! A `Breaker` is a handle to a `BreakerInner`. A call gets a `RawPermit` from that, and returns it
+//! with an outcome. Both steps try the `FastState` first, and only then take the lock on `Locked`.
 
-mod admit;
 mod call;
-mod cell;
-mod conclude;
+mod counters;
 mod error;
 mod events;
-mod family;
-mod finish;
+mod fast_state;
 mod future;
 mod handle;
-mod keys;
-mod lanes;
-mod membership;
-mod orders;
-mod pass;
+mod inner;
+mod key_table;
+mod locked;
 mod permit;
-mod probing;
+mod shared;
 mod snapshot;
-#[cfg(test)]
-pub(crate) mod stepwise;
-mod thread_index;
-mod ticket;
-mod word;
 
-pub use cell::Cell;
-pub use conclude::Conclude;
-pub(crate) use conclude::{ByArms, Whole};
+pub(crate) use call::ResultClassifier;
+pub use call::{CallGuard, Classifier};
 pub use error::CircuitBreakerError;
 pub use events::{Event, Listener, on_change};
-pub(crate) use family::Blueprint;
-pub use future::Admitting;
-#[cfg(feature = "tower")]
-pub(crate) use future::Running;
+pub use future::{Admitting, Running};
 pub use handle::Breaker;
 pub(crate) use handle::WeakBreaker;
-pub use permit::{OwnedPermit, Permit};
+pub use inner::BreakerInner;
+pub use permit::{OwnedPermit, Permit, RawPermit, Rejection};
+pub(crate) use shared::Shared;
 pub use snapshot::{Snapshot, Totals};
-pub use ticket::{Inside, Rejection, Ticket};

@@ -1,26 +1,115 @@
-//! A call in two steps, for work that no closure can hold.
+//! Permission to make one call.
 
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Admitting, Breaker, Cell, CircuitBreakerError, Rejection, Ticket};
-use crate::core::Outcome;
+use super::call::{CallGuard, Classifier};
+use super::error::CircuitBreakerError;
+use super::inner::BreakerInner;
+use crate::machine::{Admission, Outcome, PackedAdmission};
 
-/// A ticket whose call runs out of the breaker's sight, so that a panic in it shows only as the
-/// unwinding that drops the ticket.
-struct Detached<H: Deref<Target = Cell>>(Ticket<H>);
+/// An admitted call, on a borrowed or an owned breaker. Every way to call a breaker gets one.
+/// Dropped unfinished, it is a cancellation.
+#[must_use]
+pub struct RawPermit<B: Deref<Target = BreakerInner>> {
+    breaker: B,
+    /// `None` once the call has ended.
+    call: Option<PackedAdmission>,
+}
 
-impl<H: Deref<Target = Cell>> Drop for Detached<H> {
+impl<B: Deref<Target = BreakerInner>> RawPermit<B> {
+    /// Asks for admission, and blocks if the store has to answer first.
+    #[inline]
+    pub fn acquire(breaker: B) -> Result<Self, Rejection<B>> {
+        match breaker.fast().admit_healthy() {
+            Some(call) => Ok(Self::admitted(breaker, call)),
+            None => {
+                let answer = breaker.admit_unlocked().unwrap_or_else(|| breaker.admit_blocking());
+                Self::unless_rejected(breaker, answer)
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn admitted(breaker: B, call: PackedAdmission) -> Self {
+        Self { breaker, call: Some(call) }
+    }
+
+    #[inline]
+    pub(crate) fn unless_rejected(
+        breaker: B,
+        answer: PackedAdmission,
+    ) -> Result<Self, Rejection<B>> {
+        match answer.unpack() {
+            Admission::Rejected { nanos_left } => Err(Rejection { breaker, nanos_left }),
+            _ => Ok(Self::admitted(breaker, answer)),
+        }
+    }
+
+    /// Runs the call and records its outcome.
+    #[inline]
+    pub fn run<R, C: Classifier<R>>(
+        mut self,
+        classifier: C,
+        body: impl FnOnce() -> R,
+    ) -> C::Result {
+        let guard = self.enter();
+        classifier.finish(body(), guard)
+    }
+
+    #[inline]
+    pub(super) fn enter(&mut self) -> CallGuard<'_> {
+        CallGuard::enter(&self.breaker, &mut self.call)
+    }
+
+    #[inline]
+    pub(crate) fn finish(&mut self, outcome: Outcome) {
+        if let Some(call) = self.call.take() {
+            self.breaker.finish(call, outcome);
+        }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn is_probe(&self) -> bool {
+        self.call.is_some_and(PackedAdmission::is_probe)
+    }
+}
+
+impl<B: Deref<Target = BreakerInner>> Drop for RawPermit<B> {
     #[inline]
     fn drop(&mut self) {
-        if self.0.pass.is_some() && std::thread::panicking() {
+        self.finish(Outcome::Ignored);
+    }
+}
+
+/// A rejected call. Its error is larger, and so is made only in the place where it is returned.
+pub struct Rejection<B> {
+    breaker: B,
+    nanos_left: i64,
+}
+
+impl<B: Deref<Target = BreakerInner>> Rejection<B> {
+    /// What the caller gets.
+    #[inline]
+    pub fn error(self) -> CircuitBreakerError {
+        CircuitBreakerError::rejection(self.breaker.shared().name(), self.nanos_left)
+    }
+}
+
+/// A permit whose call runs with no [`CallGuard`], so that only its drop can notice a panic.
+struct Unguarded<B: Deref<Target = BreakerInner>>(RawPermit<B>);
+
+impl<B: Deref<Target = BreakerInner>> Drop for Unguarded<B> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.0.call.is_some() && std::thread::panicking() {
             self.0.finish(Outcome::Failure);
         }
     }
 }
 
-/// Leave to make one call, whose outcome is to be [`record`](Self::record)ed.
+/// Permission to make one call, whose outcome is to be [`record`](Self::record)ed.
 ///
 /// Dropped unrecorded it is a cancellation, which counts as nothing, unless it is a panic that
 /// drops it or it is older than `slow_call`.
@@ -36,13 +125,18 @@ impl<H: Deref<Target = Cell>> Drop for Detached<H> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use = "a permit that is dropped counts as a cancelled call"]
-pub struct Permit<'a>(Detached<&'a Cell>);
+pub struct Permit<'a>(Unguarded<&'a BreakerInner>);
 
 /// A [`Permit`] that borrows nothing, and so can move to another task or thread.
 #[must_use = "a permit that is dropped counts as a cancelled call"]
-pub struct OwnedPermit(Detached<Arc<Cell>>);
+pub struct OwnedPermit(Unguarded<Arc<BreakerInner>>);
 
-impl Permit<'_> {
+impl<'a> Permit<'a> {
+    #[inline]
+    pub(super) fn new(permit: RawPermit<&'a BreakerInner>) -> Self {
+        Self(Unguarded(permit))
+    }
+
     /// Ends the call.
     #[inline]
     pub fn record(mut self, outcome: Outcome) {
@@ -51,6 +145,11 @@ impl Permit<'_> {
 }
 
 impl OwnedPermit {
+    #[inline]
+    pub(super) fn new(permit: RawPermit<Arc<BreakerInner>>) -> Self {
+        Self(Unguarded(permit))
+    }
+
     /// Ends the call.
     #[inline]
     pub fn record(mut self, outcome: Outcome) {
@@ -60,49 +159,12 @@ impl OwnedPermit {
 
 impl fmt::Debug for Permit<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Permit({})", self.0.0.cell)
+        write!(f, "Permit({})", self.0.0.breaker)
     }
 }
 
 impl fmt::Debug for OwnedPermit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "OwnedPermit({})", self.0.0.cell)
-    }
-}
-
-impl Breaker {
-    /// Asks for leave to make one call.
-    ///
-    /// With a shared store this can block for up to 250 ms, so async code uses
-    /// [`try_acquire_async`](Self::try_acquire_async).
-    #[inline]
-    pub fn try_acquire(&self) -> Result<Permit<'_>, CircuitBreakerError> {
-        Ticket::admit(self.cell()).map(|ticket| Permit(Detached(ticket))).map_err(Rejection::error)
-    }
-
-    /// Like [`try_acquire`](Self::try_acquire), but it never blocks the thread.
-    #[inline]
-    pub async fn try_acquire_async(&self) -> Result<Permit<'_>, CircuitBreakerError> {
-        Admitting::new(self.cell())
-            .await
-            .map(|ticket| Permit(Detached(ticket)))
-            .map_err(Rejection::error)
-    }
-
-    /// Like [`try_acquire`](Self::try_acquire), for a permit that borrows nothing.
-    #[inline]
-    pub fn try_acquire_owned(&self) -> Result<OwnedPermit, CircuitBreakerError> {
-        Ticket::admit(self.owned_cell())
-            .map(|ticket| OwnedPermit(Detached(ticket)))
-            .map_err(Rejection::error)
-    }
-
-    /// Like [`try_acquire_async`](Self::try_acquire_async), for a permit that borrows nothing.
-    #[inline]
-    pub async fn try_acquire_owned_async(&self) -> Result<OwnedPermit, CircuitBreakerError> {
-        Admitting::new(self.owned_cell())
-            .await
-            .map(|ticket| OwnedPermit(Detached(ticket)))
-            .map_err(Rejection::error)
+        write!(f, "OwnedPermit({})", self.0.0.breaker)
     }
 }

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Breaker, Cell};
-use crate::core::{Counts, Settings, State};
 use crate::fleet::StoreHealth;
-use crate::key::KeyName;
+use crate::machine::{Counts, Settings, State};
 
 /// How this process's calls have ended since the breaker was made. No reset clears them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,54 +62,4 @@ pub struct Snapshot {
     pub key_count: usize,
     /// Its keys that are not closed, in the order of their text.
     pub keys: Vec<Snapshot>,
-}
-
-impl Breaker {
-    /// The breaker's figures. It never waits for a store, and does not count as a use.
-    ///
-    /// ```
-    /// # let breaker = breaker_runtime::Breaker::builder("db").build()?;
-    /// let _ = breaker.try_call(|| Err::<(), _>("down"));
-    /// let snapshot = breaker.snapshot();
-    /// assert_eq!((snapshot.counts.failures, snapshot.settings.threshold()), (1, 5));
-    /// # Ok::<(), breaker_runtime::BuildError>(())
-    /// ```
-    pub fn snapshot(&self) -> Snapshot {
-        let mut snapshot = self.cell().snapshot();
-        let (keys, retired) = self.cell().keys.get().map(|keys| keys.all()).unwrap_or_default();
-        snapshot.totals =
-            keys.iter().fold(snapshot.totals.plus(retired), |sum, key| sum.plus(key.totals()));
-        snapshot.key_count = keys.len();
-        let shut =
-            keys.iter().filter(|key| key.peek(|machine| machine.status().state != State::Closed));
-        snapshot.keys =
-            shut.map(|key| key.snapshot()).filter(|key| key.state != State::Closed).collect();
-        snapshot.keys.sort_by(|a, b| a.key.cmp(&b.key));
-        snapshot
-    }
-}
-
-impl Cell {
-    fn snapshot(&self) -> Snapshot {
-        let (name, key) = (self.family.name.to_string(), self.key.as_ref().map(KeyName::label));
-        self.locked(|inner| {
-            self.lanes.drain(|unseen| inner.take(unseen));
-            let (now, store) = (self.family.clock.now(), inner.replica.health());
-            let machine = &mut inner.replica.machine;
-            machine.expire(now);
-            Snapshot {
-                name,
-                key,
-                state: machine.status().state,
-                forced: machine.status().forced,
-                time_left: machine.with_phase(|phase| phase.time_left(now)),
-                settings: *machine.settings(),
-                counts: machine.counts(now),
-                totals: self.lanes.totals(inner.successes),
-                store,
-                key_count: 0,
-                keys: Vec::new(),
-            }
-        })
-    }
 }

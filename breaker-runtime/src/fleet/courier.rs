@@ -12,7 +12,7 @@ use super::link::{Aftermath, Link, Sent, Timing};
 use super::pace::{QUICK, RETRY, ROUND, TOO_LATE};
 use super::roster::{Due, Priority, SeatId};
 use super::{Hub, Member};
-use crate::core::{Machine, Time};
+use crate::machine::{Machine, Time};
 use crate::store::{Action, Batch, Edit, IO_TIMEOUT, Reply, Request, StoreError};
 
 /// Requests that travel together.
@@ -78,7 +78,7 @@ impl Courier {
         if desk.flushes.is_empty() && desk.checkups.is_empty() {
             self.test_at.unwrap_or_else(|| desk.roster.next_due())
         } else {
-            Time::DAWN
+            Time::MIN
         }
     }
 
@@ -303,10 +303,7 @@ fn vet(round: &Round, replies: Vec<Reply>, took: Duration) -> Result<Vec<Reply>,
 fn with_link<R>(member: &dyn Member, step: impl FnOnce(&mut Link, &mut Machine) -> R) -> Option<R> {
     let (mut step, mut result) = (Some(step), None);
     member.visit(&mut |replica| {
-        result = step
-            .take()
-            .zip(replica.link.as_deref_mut())
-            .map(|(step, link)| step(link, &mut replica.machine));
+        result = step.take().map(|step| replica.sync(step));
     });
     result
 }

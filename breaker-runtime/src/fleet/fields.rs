@@ -7,8 +7,11 @@
 //! | `began` | when counting began |
 //! | `rules` | a hash of the last writer's settings |
 
+use std::time::Duration;
+
 use super::offset::{Offset, StoreTime};
-use crate::core::{Counts, Settings, Streak, Tally, Time, Window};
+use crate::machine::settings::BILLION;
+use crate::machine::{Counts, Settings, Streak, Tally, Time, Window};
 use crate::store::Edit;
 
 const STREAK: &str = "streak";
@@ -42,7 +45,18 @@ pub(super) fn edits(unsent: &Tally, offset: Offset) -> Vec<(String, Edit)> {
 
 /// The same on every machine and in every release, as processes compare it through the store.
 pub(super) fn hash_of_rules(settings: &Settings) -> i64 {
-    let hash = hmac_sha256::Hash::hash(settings.rules().map(u64::to_le_bytes).as_flattened());
+    let nanos = |span: Option<Duration>| span.map_or(0, |span| span.as_nanos() as u64);
+    let rules = [
+        nanos(Some(settings.timeout())),
+        nanos(settings.window()),
+        nanos(settings.max_timeout()),
+        nanos(settings.slow_call()),
+        settings.threshold().into(),
+        settings.exact_failure_rate().unwrap_or(BILLION),
+        settings.min_calls().unwrap_or(0).into(),
+        settings.probes().into(),
+    ];
+    let hash = hmac_sha256::Hash::hash(rules.map(u64::to_le_bytes).as_flattened());
     hash[..6].iter().fold(0, |sum, &byte| sum << 8 | i64::from(byte))
 }
 
@@ -88,13 +102,13 @@ impl Fields<'_> {
         self.0.iter().find(|(field, _)| field == name).map(|(_, value)| *value)
     }
 
-    /// The fleet's tally, as a breaker with these settings counts it at `at`. What came after
+    /// The fleet's tally at `at`, in the same form as `own`. What came after
     /// goes into the newest bucket.
-    pub fn tally(self, settings: &Settings, offset: Offset, at: Time) -> Tally {
-        let Some(span) = settings.window() else {
+    pub fn tally(self, own: &Tally, offset: Offset, at: Time) -> Tally {
+        let Tally::Window(own) = own else {
             return Tally::InARow(Streak { restarted: false, failures: self.streak() });
         };
-        let (step, now) = (Window::step_of(span) / 1_000, offset.to_store(at));
+        let (step, now) = (own.step() / 1_000, offset.to_store(at));
         let end = offset.to_local((now / step + 1).saturating_mul(step));
         let mut window = Window::new(step * 1_000, end);
         for bucket in self.buckets().filter(|bucket| bucket.step == step && bucket.is_live(now)) {

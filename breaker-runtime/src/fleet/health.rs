@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::pace::PATIENCE;
+use super::pace::MAX_CALL_WAIT;
 use crate::store::StoreError;
 
-/// How a breaker stands with its shared store.
+/// Whether a breaker can use its shared store.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum StoreHealth {
@@ -18,7 +18,7 @@ pub enum StoreHealth {
     Up,
     /// The store kept a call waiting too long. Calls no longer wait for it.
     Slow,
-    /// The breaker goes on alone, for this reason.
+    /// The breaker uses its local state, for this reason.
     Down(StoreError),
 }
 
@@ -101,7 +101,7 @@ impl Health {
             .is_some()
         {
             log::warn!(
-                "{} did not answer within {PATIENCE:?}; its breakers go on alone until it does",
+                "{} did not answer within {MAX_CALL_WAIT:?}; its breakers use their local state until it does",
                 self.store
             );
         }
@@ -127,7 +127,7 @@ impl Health {
         };
         log::log!(
             level,
-            "{} is unavailable; its breakers go on alone until it is back: {cause}",
+            "{} is unavailable; its breakers use their local state until it is back: {cause}",
             self.store
         );
     }

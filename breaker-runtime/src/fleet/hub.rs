@@ -10,7 +10,7 @@ use super::health::Health;
 use super::id::Prefix;
 use super::roster::Roster;
 use crate::clock::Clock;
-use crate::core::Time;
+use crate::machine::Time;
 use crate::store::StoreError;
 
 pub(crate) struct Hub {

@@ -4,8 +4,8 @@ use std::env;
 
 use percent_encoding::{percent_decode_str, utf8_percent_encode};
 
-use crate::core::limits::LONGEST_NAME;
 use crate::key::ESCAPED_IN_NAMES;
+use crate::machine::limits::LONGEST_NAME;
 use crate::store::StoreError;
 
 /// What all ids of one format and namespace start with.

@@ -21,19 +21,20 @@ mod replica;
 mod roster;
 mod signal;
 mod threads;
+mod wait;
 
 pub use health::StoreHealth;
 pub(crate) use hub::Hub;
-pub(crate) use link::{Answer, Notice};
+pub(crate) use link::Notice;
 pub(crate) use member::Member;
-pub(crate) use pace::PATIENCE;
 pub use pool::flush;
 pub(crate) use pool::{Fleet, check_stores};
-pub(crate) use replica::{Decision, Replica};
-pub(crate) use signal::Signal;
-pub(crate) use threads::on_store_thread;
+pub(crate) use replica::Replica;
+use signal::Signal;
+pub(crate) use wait::Wait;
 #[cfg(test)]
 pub(crate) use {
     courier::{Courier, Round},
     id::Prefix,
+    pace::MAX_CALL_WAIT,
 };

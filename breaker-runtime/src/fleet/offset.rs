@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::core::Time;
+use crate::machine::Time;
 
 /// A moment on the store's clock, in microseconds since the Unix epoch. 0 is none.
 pub(super) type StoreTime = i64;
@@ -23,7 +23,7 @@ impl Offset {
 
     pub fn to_store(self, time: Time) -> StoreTime {
         match time {
-            Time::DAWN | Time::NEVER => 0,
+            Time::MIN | Time::NEVER => 0,
             _ => (time.0.saturating_add(self.0) / 1_000).max(1),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::core::Time;
+use crate::machine::Time;
 
 /// Successes are sent, and a view that holds failures is renewed, this often. One tick to reach
 /// the store and one to reach another process fit into the 250 ms after which outcomes count
@@ -30,7 +30,7 @@ pub(super) const POLL: Duration = Duration::from_millis(700);
 pub(super) const IDLE: Duration = Duration::from_secs(10);
 
 /// The longest that a call waits. It leaves 10 ms of the promised 250 for being scheduled.
-pub(crate) const PATIENCE: Duration = Duration::from_millis(240);
+pub(crate) const MAX_CALL_WAIT: Duration = Duration::from_millis(240);
 
 /// The longest that a flush waits.
 pub(super) const FLUSH: Duration = Duration::from_millis(250);

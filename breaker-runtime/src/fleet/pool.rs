@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::id::Prefix;
 use super::{Hub, pace, threads};
 use crate::clock::Clock;
+use crate::key::KeyName;
 use crate::store::{Store, StoreError, Unusable};
 
 /// How long `check` waits for a store, connecting included.
@@ -53,6 +54,11 @@ impl Fleet {
         threads::start(&fleet.hub, &store);
         flush_at_exit();
         fleet
+    }
+
+    /// The id of a breaker's or a key's entry in this store.
+    pub fn id(&self, name: &str, key: Option<&KeyName>) -> String {
+        self.hub.prefix.id(name, key.map(|key| key.stored().to_string()).as_deref())
     }
 }
 

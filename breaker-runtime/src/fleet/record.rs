@@ -1,15 +1,15 @@
-//! A circuit as one line of text:
+//! A record as one line of text:
 //!
-//! `1 <phase> <reason> <serial> <since> <until> <round> <passed> <successes> <failures> <order>
-//! <ordered at>`, and then `<id> <until>` for each lease.
+//! `1 <phase> <reason> <serial> <since> <until> <round> <passed> <successes> <failures> <command>
+//! <command at>`, and then `<id> <until>` for each lease.
 
 use std::fmt::Write;
 use std::time::Duration;
 
 use super::offset::{Offset, StoreTime};
 use super::pace;
-use crate::core::limits::{LONGEST, MOST_PROBES};
-use crate::core::{Circuit, Counts, Force, Lease, LeaseId, OrderMark, Phase, Reason, Time};
+use crate::machine::limits::{LONGEST, MOST_PROBES};
+use crate::machine::{Counts, Force, Lease, LeaseId, Phase, Reason, Record, Time};
 use crate::store::{Entry, Swap, Token};
 
 const FORMAT: u32 = 1;
@@ -29,8 +29,8 @@ const REASONS: [(Reason, &str); 11] = [
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Record {
-    pub circuit: Circuit,
+pub(super) struct StoredRecord {
+    pub record: Record,
     /// Grows with each generation, and so shows up a store that went back to an older one.
     pub serial: StoreTime,
 }
@@ -38,14 +38,14 @@ pub(super) struct Record {
 /// What an entry holds in the place of its record.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Found {
-    Record(Record),
+    Record(StoredRecord),
     Missing,
     Corrupt,
     /// Written by a later release, and so not ours to replace.
     NewerFormat,
 }
 
-impl Record {
+impl StoredRecord {
     /// The request that stores this record in place of version `expected`. `idle` is how long it
     /// is kept once it no longer binds.
     pub fn swap(
@@ -56,21 +56,21 @@ impl Record {
         offset: Offset,
         now: Time,
     ) -> Swap {
-        let keep = match self.circuit.phase {
+        let keep = match self.record.phase {
             Phase::Forced(Force { until: Time::NEVER, .. }) => None,
             ref phase => Some(phase.time_left(now).unwrap_or_default() + idle),
         };
         Swap {
             expected,
             version,
-            generation: self.circuit.generation,
+            generation: self.record.generation,
             record: self.encode(offset),
             keep,
         }
     }
 
     fn encode(&self, offset: Offset) -> String {
-        let Circuit { phase, reason, since, cause, order, .. } = &self.circuit;
+        let Record { phase, reason, since, cause, command_id, command_at, .. } = &self.record;
         let (name, until, round, passed, leases) = match phase {
             Phase::Closed => ("closed", Time::NEVER, 0, 0, &[][..]),
             Phase::Open { until, round } => ("open", *until, *round, 0, &[][..]),
@@ -88,8 +88,8 @@ impl Record {
             offset.to_store(until),
             cause.successes,
             cause.failures,
-            order.id,
-            offset.to_store(order.at),
+            command_id,
+            offset.to_store(*command_at),
         );
         for lease in leases {
             let _ = write!(line, " {} {}", lease.id.0, offset.to_store(lease.until));
@@ -103,11 +103,11 @@ pub(super) fn next_serial(previous: StoreTime, since: Time, offset: Offset) -> S
     offset.to_store(since).max(previous + 1)
 }
 
-/// Whether a key's entry is from before its parent's last order. `since` is its circuit's, and
+/// Whether a key's entry is from before its parent's last order. `since` is its record's, and
 /// `began` is when its counting began.
 pub(super) fn predates(since: Time, began: Option<Time>, ordered_at: Time) -> bool {
     let last_written = began.map_or(since, |began| began.max(since));
-    last_written != Time::DAWN && last_written < ordered_at
+    last_written != Time::MIN && last_written < ordered_at
 }
 
 impl Found {
@@ -135,14 +135,16 @@ fn decode<'a>(
     generation: Token,
     offset: Offset,
     now: Time,
-) -> Option<Record> {
+) -> Option<StoredRecord> {
     let (name, reason) = (words.next()?, words.next()?);
     let (reason, _) = *REASONS.iter().find(|(_, word)| *word == reason)?;
     let numbers: Vec<i64> = words
         .map(|word| word.parse().ok().filter(|n| (0..1 << 53).contains(n)))
         .collect::<Option<_>>()?;
-    let ([serial, since, until, round, passed, successes, failures, order, ordered_at], leases) =
-        numbers.split_first_chunk().map(|(fixed, leases)| (*fixed, leases))?;
+    let (
+        [serial, since, until, round, passed, successes, failures, command_id, command_at],
+        leases,
+    ) = numbers.split_first_chunk().map(|(fixed, leases)| (*fixed, leases))?;
 
     // After a failover to a slower clock the record lies in the future. It then starts now.
     let ahead = (since - offset.to_store(now)).max(0);
@@ -170,14 +172,15 @@ fn decode<'a>(
         }
         _ => return None,
     };
-    let mut circuit = Circuit {
+    let mut record = Record {
         generation,
         phase,
         reason,
-        since: local(since, Time::DAWN),
+        since: local(since, Time::MIN),
         cause: Counts::new(successes.unsigned_abs(), failures.unsigned_abs()),
-        order: OrderMark { id: order, at: local(ordered_at, Time::DAWN).min(now) },
+        command_id,
+        command_at: local(command_at, Time::MIN).min(now),
     };
-    circuit.expire(now);
-    (generation != 0).then_some(Record { circuit, serial })
+    record.expire(now);
+    (generation != 0).then_some(StoredRecord { record, serial })
 }

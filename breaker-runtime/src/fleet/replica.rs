@@ -4,144 +4,149 @@ use parking_lot::Mutex;
 
 use super::link::Link;
 use super::member::Orphan;
-use super::{Answer, Hub, Member, Signal, StoreHealth};
-use crate::core::{Admission, Count, Decree, Epoch, LeaseId, Machine, Order, Outcome, Time};
+use super::threads::on_store_thread;
+use super::{Hub, Member, StoreHealth, Wait};
+use crate::machine::{
+    Admission, Change, Command, Count, Counts, Epoch, Force, LeaseId, Machine, Origin, Outcome,
+    Reason, StateMachine, Time, View,
+};
 
-/// What a call is to do next.
-pub(crate) enum Decision {
-    Decided(Admission),
-    /// Wait for the store's word, and then ask again without waiting.
-    Wait(Arc<Signal<Answer>>),
-}
-
-/// A process's own copy of a breaker. Each step goes to the machine first, and the link, if there
-/// is a store, notes what the fleet has to hear of it.
+/// A process's own copy of a shared breaker. Each step goes to the machine first, and the link
+/// notes what has to be sent to the store.
 pub(crate) struct Replica {
-    pub machine: Machine,
-    pub(super) link: Option<Box<Link>>,
+    machine: Machine,
+    link: Box<Link>,
 }
 
 impl Replica {
-    pub fn alone(machine: Machine) -> Self {
-        Self { machine, link: None }
-    }
-
-    pub fn shared(
+    pub fn new(
         machine: Machine,
         hub: &Arc<Hub>,
         id: &str,
         member: Weak<dyn Member>,
         is_key: bool,
     ) -> Self {
-        let link = Link::new(Arc::clone(hub), id, member, machine.settings(), is_key);
-        Self { machine, link: Some(Box::new(link)) }
-    }
-
-    pub fn admit(&mut self, now: Time, may_wait: bool) -> Decision {
-        self.touch(now);
-        let machine = &mut self.machine;
-        let Some(link) = &mut self.link else {
-            return Decision::Decided(machine.admit(now));
-        };
-        if link.goes_alone() {
-            return Decision::Decided(link.admit_alone(machine, now));
-        }
-        if may_wait && link.has_cause_to_wait(machine, now) {
-            return Decision::Wait(link.enlist_waiter());
-        }
-        Decision::Decided(machine.with_phase(|phase| phase.without_probe(now)))
-    }
-
-    pub fn count(&mut self, epoch: Epoch, count: Count) {
-        if self.machine.count(epoch, count)
-            && let Some(link) = &mut self.link
-        {
-            link.count(&self.machine, count);
-        }
-    }
-
-    /// Opens the breaker if its counts say so, unless they are stale and about to be renewed.
-    pub fn judge(&mut self, now: Time) {
-        if self.link.as_ref().is_some_and(|link| link.is_stale() && !link.goes_alone()) {
-            return;
-        }
-        if let Some((reason, link)) = self.machine.judge(now).zip(self.link.as_mut()) {
-            link.tripped(reason, now);
-        }
-    }
-
-    pub fn settle(&mut self, epoch: Epoch, lease: LeaseId, outcome: Outcome, now: Time) {
-        if epoch == self.machine.epoch() {
-            self.machine.settle(lease, outcome, now);
-            if let Some(link) = &mut self.link {
-                link.settled(&self.machine, lease, outcome);
-            }
-        }
-    }
-
-    pub fn obey(&mut self, order: Order, now: Time) {
-        self.machine.obey(order, now);
-        if let Some(link) = &mut self.link {
-            link.ordered(now);
-        }
-    }
-
-    pub fn inherit(&mut self, decree: Decree, now: Time) {
-        let (generation, was_binding) =
-            (self.machine.circuit().generation, self.machine.circuit().is_binding(now));
-        self.machine.expire(now);
-        self.machine.inherit(decree, now);
-        if let Some(link) =
-            self.link.as_mut().filter(|_| generation != self.machine.circuit().generation)
-        {
-            link.cleared(was_binding);
-        }
+        let link = Link::new(Arc::clone(hub), id, member, machine.view().policy, is_key);
+        Self { machine, link: Box::new(link) }
     }
 
     /// Someone is using the breaker, so it has to be current.
-    pub fn touch(&mut self, now: Time) {
+    pub fn mark_used(&mut self, now: Time) {
         self.machine.expire(now);
-        if let Some(link) = &mut self.link {
-            link.rouse(now, now);
-        }
+        self.link.rouse(now, now);
     }
 
     /// Takes the number of calls so far, whose growth shows that the breaker is in use.
     pub fn note_calls(&mut self, calls: u64, now: Time) {
-        if self.link.as_mut().is_some_and(|link| link.note_calls(calls)) {
-            self.touch(now);
+        if self.link.note_calls(calls) {
+            self.mark_used(now);
         }
     }
 
-    /// Whether calls must come here, as the copy may be out of date.
-    pub fn is_stale(&self) -> bool {
-        self.link.as_ref().is_some_and(|link| link.is_stale())
-    }
-
-    /// Whether the next failure must come here, to hurry the next batch.
-    pub fn awaits_failure(&self) -> bool {
-        self.link.as_ref().is_some_and(|link| !link.is_summoned())
+    /// The wait that a call needs before it asks for admission, if any.
+    pub fn begin_wait(&mut self, now: Time) -> Option<Wait> {
+        self.mark_used(now);
+        let has_to_wait = !self.link.goes_alone()
+            && !on_store_thread()
+            && self.link.has_cause_to_wait(&self.machine, now);
+        has_to_wait.then(|| Wait::new(self.link.enlist_waiter(), self.link.hub(), now))
     }
 
     /// Whether the store has answered since `since`, and only other processes held up a lease.
     pub fn was_contested(&self, since: Time) -> bool {
-        self.link.as_ref().is_some_and(|link| link.was_contested(since))
+        self.link.was_contested(since)
     }
 
-    pub fn health(&self) -> Option<StoreHealth> {
-        self.link.as_ref().map(|link| link.health())
+    pub fn health(&self) -> StoreHealth {
+        self.link.health()
     }
 
     /// The breaker is being dropped. What it has not sent is sent without it.
-    pub fn bequeath(&mut self, id: impl FnOnce() -> String) {
-        let Some(mut link) = self.link.take().filter(|link| link.has_news(&self.machine)) else {
+    pub fn final_flush(mut self, id: impl FnOnce() -> String) {
+        if !self.link.has_news(&self.machine) {
             return;
-        };
-        let (hub, seat) = link.orphan();
+        }
+        let (hub, seat) = self.link.orphan();
         if !hub.health.is_down() {
-            let replica = Mutex::new(Self { machine: self.machine.clone(), link: Some(link) });
-            let orphan: Arc<dyn Member> = Arc::new(Orphan { id: id(), replica });
+            let orphan: Arc<dyn Member> = Arc::new(Orphan { id: id(), replica: Mutex::new(self) });
             hub.post(|desk| desk.roster.adopt(seat, &orphan));
+        }
+    }
+
+    /// Lets the link make a request, or take a reply.
+    pub(super) fn sync<R>(&mut self, step: impl FnOnce(&mut Link, &mut Machine) -> R) -> R {
+        step(&mut self.link, &mut self.machine)
+    }
+}
+
+impl StateMachine for Replica {
+    #[inline]
+    fn view(&self) -> View<'_> {
+        View {
+            is_stale: self.link.is_stale(),
+            is_failure_urgent: !self.link.is_summoned() && self.machine.is_counting(),
+            ..self.machine.view()
+        }
+    }
+
+    fn counts(&mut self, now: Time) -> Counts {
+        self.machine.counts(now)
+    }
+
+    fn end_of_bucket(&mut self, at: Time) -> Time {
+        self.machine.end_of_bucket(at)
+    }
+
+    fn take_changes(&mut self) -> Vec<Change> {
+        self.machine.take_changes()
+    }
+
+    fn expire(&mut self, now: Time) {
+        self.machine.expire(now);
+    }
+
+    /// While the store is in reach, a probe needs its lease, which comes through a [`Wait`].
+    fn admit(&mut self, now: Time) -> Admission {
+        self.mark_used(now);
+        if self.link.goes_alone() {
+            return self.link.admit_alone(&mut self.machine, now);
+        }
+        self.machine.phase().without_probe(now)
+    }
+
+    fn count(&mut self, epoch: Epoch, count: Count) -> bool {
+        if self.machine.is_counting_in(epoch) {
+            self.link.count(&self.machine, count);
+        }
+        self.machine.count(epoch, count)
+    }
+
+    /// Counts that are stale, and about to be renewed, trip nothing.
+    fn check_trip(&mut self, now: Time) -> Option<Reason> {
+        if self.link.is_stale() && !self.link.goes_alone() {
+            return None;
+        }
+        self.machine.check_trip(now).inspect(|reason| self.link.tripped(*reason, now))
+    }
+
+    fn finish_probe(&mut self, epoch: Epoch, lease: LeaseId, outcome: Outcome, now: Time) {
+        if epoch == self.machine.epoch() {
+            self.machine.finish_probe(epoch, lease, outcome, now);
+            self.link.settled(&self.machine, lease, outcome);
+        }
+    }
+
+    fn command(&mut self, force: Option<Force>, now: Time) {
+        self.machine.command(force, now);
+        self.link.ordered(now);
+    }
+
+    fn follow_parent(&mut self, command: Command, origin: Origin, now: Time) {
+        let record = self.machine.record();
+        let (generation, was_binding) = (record.generation, record.is_binding(now));
+        self.machine.follow_parent(command, origin, now);
+        if generation != self.machine.record().generation {
+            self.link.cleared(was_binding);
         }
     }
 }

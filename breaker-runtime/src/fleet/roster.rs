@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use foldhash::quality::FixedState;
 
 use super::Member;
-use crate::core::Time;
+use crate::machine::Time;
 
 /// Past this many, a dropped breaker's last outcomes are dropped with it, so that a store that
 /// hangs cannot fill the memory.
@@ -85,7 +85,7 @@ impl Roster {
         {
             place.member = Arc::downgrade(orphan);
             self.orphans.insert(seat, Arc::clone(orphan));
-            self.schedule(seat, Priority::Urgent, Time::DAWN);
+            self.schedule(seat, Priority::Urgent, Time::MIN);
         }
     }
 

@@ -1,16 +1,14 @@
 //! Seeded runs with random traffic and faults. `BREAKER_SIM_SEEDS=1000` makes a longer run.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::node::Line;
+use super::stepwise::{Admitted, Permit, Waiting};
 use super::world::World;
 use super::{BY_RATE, IN_A_ROW, ms};
-use crate::breaker::stepwise::{Admitted, Waiting};
-use crate::breaker::{Cell, Ticket};
-use crate::core::{Generation, Options, Outcome, State};
-use crate::fleet::{PATIENCE, StoreHealth};
+use crate::fleet::{MAX_CALL_WAIT, StoreHealth};
+use crate::machine::{Config, Generation, Outcome, State};
 
 const STEP: Duration = ms(10);
 const BREAK: Duration = ms(1_000);
@@ -24,7 +22,7 @@ fn runs() -> impl Iterator<Item = (usize, u64)> {
 
 struct Call {
     node: usize,
-    ticket: Ticket<Arc<Cell>>,
+    permit: Permit,
     began: Duration,
     ends: Duration,
     /// For a probe with a lease from the store.
@@ -33,7 +31,7 @@ struct Call {
 
 struct Run {
     world: World,
-    options: Options,
+    config: Config,
     label: String,
     waiting: Vec<(usize, Duration, Waiting)>,
     running: Vec<Call>,
@@ -43,8 +41,8 @@ struct Run {
 }
 
 impl Run {
-    fn new(nodes: usize, options: Options, seed: u64) -> Self {
-        let mut world = World::seeded(nodes, options, seed);
+    fn new(nodes: usize, config: Config, seed: u64) -> Self {
+        let mut world = World::seeded(nodes, config, seed);
         for node in 0..nodes {
             world.nodes[node].delay = Duration::from_micros(world.rng.u64(50..5_000));
             if world.rng.u8(..5) == 0 {
@@ -55,7 +53,7 @@ impl Run {
         let label = format!("{nodes} processes, seed {seed}");
         Self {
             world,
-            options,
+            config,
             label,
             waiting: Vec::new(),
             running: Vec::new(),
@@ -75,7 +73,9 @@ impl Run {
                 let node = self.world.rng.usize(..nodes);
                 match self.world.breaker(node).begin() {
                     Ok(admitted) => self.start(node, admitted, false),
-                    Err(waiting) => self.waiting.push((node, self.world.now() + PATIENCE, waiting)),
+                    Err(waiting) => {
+                        self.waiting.push((node, self.world.now() + MAX_CALL_WAIT, waiting))
+                    }
                 }
                 self.world.pump(node);
             }
@@ -103,36 +103,38 @@ impl Run {
         for call in self.running.extract_if(.., |call| call.ends <= now) {
             let fails = self.world.rng.f64() < failing;
             self.failed += i64::from(fails);
-            call.ticket.end(if fails { Outcome::Failure } else { Outcome::Success });
+            call.permit.end(if fails { Outcome::Failure } else { Outcome::Success });
             self.world.pump(call.node);
         }
     }
 
     fn start(&mut self, node: usize, admitted: Admitted, answered: bool) {
-        let Ok(ticket) = admitted else { return };
+        let Ok(permit) = admitted else { return };
         let is_connected = self.world.health(node) == StoreHealth::Up;
         assert!(
-            answered || !is_connected || !ticket.is_probe(),
+            answered || !is_connected || !permit.is_probe(),
             "a probe without a lease: {}",
             self.label
         );
         let leased_in =
-            (answered && ticket.is_probe()).then(|| self.world.breaker(node).generation());
+            (answered && permit.is_probe()).then(|| self.world.breaker(node).generation());
         let began = self.world.now();
         let ends = began + ms(self.world.rng.u64(..60));
-        self.running.push(Call { node, ticket, began, ends, leased_in });
+        self.running.push(Call { node, permit, began, ends, leased_in });
         self.admitted += 1;
     }
 
     fn check_probe_limit(&self) {
         let mut probes = BTreeMap::<Generation, u32>::new();
-        let leased =
-            self.running.iter().filter(|call| self.world.now() < call.began + BREAK - PATIENCE);
+        let leased = self
+            .running
+            .iter()
+            .filter(|call| self.world.now() < call.began + BREAK - MAX_CALL_WAIT);
         leased
             .filter_map(|call| call.leased_in)
             .for_each(|generation| *probes.entry(generation).or_default() += 1);
         assert!(
-            probes.values().all(|&probes| probes <= self.options.probes.unwrap_or(1)),
+            probes.values().all(|&probes| probes <= self.config.probes.unwrap_or(1)),
             "{}",
             self.label
         );
@@ -152,7 +154,7 @@ impl Run {
             _ => {
                 self.waiting.retain(|(owner, ..)| *owner != node);
                 self.running.retain(|call| call.node != node);
-                self.world.crash(node, self.options);
+                self.world.crash(node, self.config);
                 self.world.pump(node);
             }
         }
@@ -181,10 +183,10 @@ impl Run {
     }
 }
 
-fn policy(seed: u64) -> Options {
+fn policy(seed: u64) -> Config {
     let policy =
-        [IN_A_ROW, BY_RATE, Options { window: Some(ms(3_000)), ..IN_A_ROW }][seed as usize % 3];
-    Options { timeout: Some(BREAK), probes: Some([1, 3][seed as usize / 3 % 2]), ..policy }
+        [IN_A_ROW, BY_RATE, Config { window: Some(ms(3_000)), ..IN_A_ROW }][seed as usize % 3];
+    Config { timeout: Some(BREAK), probes: Some([1, 3][seed as usize / 3 % 2]), ..policy }
 }
 
 #[test]
@@ -212,15 +214,14 @@ fn a_dead_dependency_gets_only_the_probes() {
         run.traffic(ms(1_500), 1.0, 0.0);
         run.admitted = 0;
         run.traffic(3 * BREAK, 1.0, 0.0);
-        let probes = i64::from(run.options.probes.unwrap());
+        let probes = i64::from(run.config.probes.unwrap());
         assert!((2..=4 * probes).contains(&run.admitted), "{}: {} calls", run.label, run.admitted);
     }
 }
 
 #[test]
 fn no_outcome_counts_twice_and_without_faults_none_is_lost() {
-    let never_trips =
-        Options { window: Some(ms(3_600_000)), threshold: Some(u32::MAX), ..IN_A_ROW };
+    let never_trips = Config { window: Some(ms(3_600_000)), threshold: Some(u32::MAX), ..IN_A_ROW };
     for (nodes, seed) in runs() {
         let mut run = Run::new(nodes, never_trips, seed);
         run.traffic(ms(500), 0.3, 0.0);

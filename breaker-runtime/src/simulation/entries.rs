@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::world::{ID, World};
 use super::{IN_A_ROW, ms};
-use crate::core::Options;
-use crate::core::State::{Closed, Open};
 use crate::fleet::StoreHealth;
+use crate::machine::Config;
+use crate::machine::State::{Closed, Open};
 use crate::store::{Action, Batch, Edit, Swap};
 
 const HOUR: Duration = Duration::from_secs(3_600);
@@ -25,7 +25,7 @@ fn micros(world: &mut World, ahead: Duration) -> u128 {
 
 #[test]
 fn a_record_in_the_documented_format_is_read() {
-    let mut world = World::new(1, Options { probes: Some(3), ..IN_A_ROW });
+    let mut world = World::new(1, Config { probes: Some(3), ..IN_A_ROW });
     let (now, soon) = (micros(&mut world, ms(0)), micros(&mut world, ms(2_000)));
     overwrite(&mut world, &format!("1 open rate {now} {now} {soon} 0 0 3 9 0 0"), 77);
     world.run(ms(5));
@@ -133,8 +133,8 @@ fn a_newer_format_or_another_type_is_left_alone_until_it_goes() {
 
 #[test]
 fn absurd_counts_cause_no_panic_and_no_trip() {
-    for options in [IN_A_ROW, Options { window: Some(ms(1_000)), ..IN_A_ROW }] {
-        let mut world = World::new(1, options);
+    for config in [IN_A_ROW, Config { window: Some(ms(1_000)), ..IN_A_ROW }] {
+        let mut world = World::new(1, config);
         let fields = [
             "streak",
             "began",
@@ -156,7 +156,7 @@ fn absurd_counts_cause_no_panic_and_no_trip() {
 #[test]
 fn an_entry_does_not_grow_with_time() {
     let mut world =
-        World::new(2, Options { window: Some(ms(1_000)), threshold: Some(1_000), ..IN_A_ROW });
+        World::new(2, Config { window: Some(ms(1_000)), threshold: Some(1_000), ..IN_A_ROW });
     for _ in 0..200 {
         world.fail(0, 1);
         world.succeed(1, 1);
@@ -169,7 +169,7 @@ fn an_entry_does_not_grow_with_time() {
 #[test]
 fn an_idle_entry_expires_but_not_during_its_break() {
     for (failures, lives) in [(1, 50 * HOUR), (5, 74 * HOUR)] {
-        let mut world = World::new(1, Options { timeout: Some(24 * HOUR), ..IN_A_ROW });
+        let mut world = World::new(1, Config { timeout: Some(24 * HOUR), ..IN_A_ROW });
         world.fail(0, failures);
         world.run(ms(10));
         world.store_epoch += lives - ms(1_000);
@@ -180,7 +180,7 @@ fn an_idle_entry_expires_but_not_during_its_break() {
 
 #[test]
 fn the_counts_are_stored_in_the_documented_fields() {
-    let mut world = World::new(1, Options { window: Some(ms(10_000)), ..IN_A_ROW });
+    let mut world = World::new(1, Config { window: Some(ms(10_000)), ..IN_A_ROW });
     world.fail(0, 2);
     world.run(ms(20));
     let mut counts = world.entry().counts;
@@ -193,7 +193,7 @@ fn the_counts_are_stored_in_the_documented_fields() {
 #[test]
 fn the_longest_break_and_the_most_leases_are_read_back() {
     let mut world =
-        World::new(2, Options { timeout: Some(24 * HOUR), probes: Some(1_000), ..IN_A_ROW });
+        World::new(2, Config { timeout: Some(24 * HOUR), probes: Some(1_000), ..IN_A_ROW });
     world.fail(0, 5);
     world.run(ms(10));
     assert_eq!(world.states(), [Open; 2]);

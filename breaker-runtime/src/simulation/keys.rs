@@ -2,10 +2,10 @@
 
 use super::world::World;
 use super::{IN_A_ROW, ms};
-use crate::core::State::{Closed, Open};
-use crate::core::{Options, Outcome};
+use crate::machine::State::{Closed, Open};
+use crate::machine::{Config, Outcome};
 
-const LONG_BREAK: Options = Options { timeout: Some(ms(600_000)), ..IN_A_ROW };
+const LONG_BREAK: Config = Config { timeout: Some(ms(600_000)), ..IN_A_ROW };
 
 fn fail(world: &mut World, node: usize, key: &str, times: usize) {
     (0..times)
@@ -120,7 +120,7 @@ fn a_quiet_key_hears_of_a_trip_by_push_or_by_polling_or_on_subscribing_again() {
 
 #[test]
 fn an_evicted_key_finds_its_counts_in_the_store_again() {
-    let mut world = World::new(1, Options { max_keys: Some(1), ..LONG_BREAK });
+    let mut world = World::new(1, Config { max_keys: Some(1), ..LONG_BREAK });
     for round in 0..6 {
         assert_eq!(world.call_on(&world.breaker(0).key("eu"), Outcome::Failure), round < 5);
         drop(world.breaker(0).key("us"));

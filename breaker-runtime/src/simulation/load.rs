@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::node::Line;
 use super::world::World;
 use super::{IN_A_ROW, ms};
-use crate::core::{Options, Outcome};
+use crate::machine::{Config, Outcome};
 
 fn requests_in_a_second(outcome: Outcome) -> usize {
-    let mut world = World::new(1, Options { threshold: Some(u32::MAX), ..IN_A_ROW });
+    let mut world = World::new(1, Config { threshold: Some(u32::MAX), ..IN_A_ROW });
     world.nodes[0].delay = Duration::from_micros(20);
     let before = world.nodes[0].requests;
     for _ in 0..10_000 {
@@ -28,7 +28,7 @@ fn the_load_does_not_depend_on_the_call_rate() {
 #[test]
 fn a_failure_reaches_the_store_within_ten_milliseconds() {
     let mut world =
-        World::new(1, Options { window: Some(ms(60_000)), threshold: Some(100), ..IN_A_ROW });
+        World::new(1, Config { window: Some(ms(60_000)), threshold: Some(100), ..IN_A_ROW });
     for failures in 1..50 {
         world.fail(0, 1);
         world.run(ms(10));
@@ -62,15 +62,15 @@ fn a_breaker_in_use_never_waits_again() {
     let mut world = World::new(1, IN_A_ROW);
     for _ in 0..10 {
         world.run(ms(9_900));
-        let ticket = world.breaker(0).begin().ok().unwrap().unwrap();
-        ticket.end(Outcome::Success);
+        let permit = world.breaker(0).begin().ok().unwrap().unwrap();
+        permit.end(Outcome::Success);
     }
 }
 
 #[test]
 fn keys_that_come_and_go_during_an_outage_leave_nothing_behind() {
     for line in [Line::Refused, Line::Cut] {
-        let mut world = World::new(1, Options { max_keys: Some(10), ..IN_A_ROW });
+        let mut world = World::new(1, Config { max_keys: Some(10), ..IN_A_ROW });
         world.set_lines(line);
         (0..6_000)
             .for_each(|key| assert!(world.call_on(&world.breaker(0).key(key), Outcome::Failure)));
@@ -113,7 +113,7 @@ fn a_break_is_polled_slowly_unless_a_breaker_lacks_push() {
         [(true, false, 8), (true, true, 8 + 32), (false, true, 8 + 32), (false, false, 64)]
     {
         let mut world =
-            World::new(1, Options { timeout: Some(ms(60_000)), threshold: Some(1), ..IN_A_ROW });
+            World::new(1, Config { timeout: Some(ms(60_000)), threshold: Some(1), ..IN_A_ROW });
         world.nodes[0].hub().set_pushing(is_pushed);
         let breaker = if is_key { world.breaker(0).key("eu") } else { world.breaker(0) };
         world.call_on(&breaker, Outcome::Failure);

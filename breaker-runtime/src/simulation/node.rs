@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::breaker::{Blueprint, Breaker, Event};
+use crate::breaker::{Breaker, Event, Shared};
 use crate::clock::{Clock, ManualClock, Source};
-use crate::core::{Options, Time};
 use crate::fleet::{Courier, Fleet, Hub, Prefix, Round};
+use crate::machine::{Config, Time};
 
 pub const NAME: &str = "payments";
 
@@ -53,12 +53,12 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn start(options: Options, time: &ManualClock, rng: &mut fastrand::Rng) -> Self {
+    pub fn start(config: Config, time: &ManualClock, rng: &mut fastrand::Rng) -> Self {
         let clock = Clock::of(Uptime(time.clone(), Duration::from_micros(rng.u64(..1 << 40))));
         let hub = Arc::new(Hub::new("the table".into(), Prefix::unchecked(""), clock));
         hub.set_pushing(true);
         let fleet = Arc::new(Fleet { hub: Arc::clone(&hub) });
-        let breaker = breaker(NAME, options, &fleet, rng.u64(..));
+        let breaker = breaker(NAME, config, &fleet, rng.u64(..));
         let events = Arc::new(Mutex::new(Vec::new()));
         let log = Arc::clone(&events);
         breaker.on_change(move |event| log.lock().push(event.clone()));
@@ -81,12 +81,7 @@ impl Node {
     }
 }
 
-pub fn breaker(name: &str, options: Options, fleet: &Arc<Fleet>, seed: u64) -> Breaker {
-    let blueprint = Blueprint::new(name.into(), options.validate().unwrap());
-    Breaker::new(Blueprint {
-        clock: fleet.hub.clock.clone(),
-        fleet: Some(Arc::clone(fleet)),
-        seed,
-        ..blueprint
-    })
+pub fn breaker(name: &str, config: Config, fleet: &Arc<Fleet>, seed: u64) -> Breaker {
+    let shared = Shared::new(name.into(), fleet.hub.clock.clone(), Some(Arc::clone(fleet)));
+    Breaker::new(shared.with_seed(seed), config.validate().unwrap())
 }

@@ -5,15 +5,15 @@ use std::time::Duration;
 use super::node::Line;
 use super::world::World;
 use super::{BY_RATE, IN_A_ROW, ms};
-use crate::core::State::{Closed, Open};
-use crate::core::{Options, Origin, Outcome, Reason};
-use crate::fleet::{PATIENCE, StoreHealth};
+use crate::fleet::{MAX_CALL_WAIT, StoreHealth};
+use crate::machine::State::{Closed, Open};
+use crate::machine::{Config, Origin, Outcome, Reason};
 
-const LONG_BREAK: Options = Options { timeout: Some(ms(60_000)), ..IN_A_ROW };
+const LONG_BREAK: Config = Config { timeout: Some(ms(60_000)), ..IN_A_ROW };
 
 /// Ends with a record in the store.
-fn recovered_once(nodes: usize, options: Options) -> World {
-    let mut world = World::new(nodes, options);
+fn recovered_once(nodes: usize, config: Config) -> World {
+    let mut world = World::new(nodes, config);
     world.breaker(0).reset();
     world.run(ms(10));
     world
@@ -52,7 +52,7 @@ fn a_process_goes_on_as_a_local_breaker_and_no_call_waits() {
 
 #[test]
 fn a_store_that_is_absent_at_the_start_holds_up_no_call_for_long() {
-    for (line, longest) in [(Line::Refused, ms(2)), (Line::Cut, PATIENCE)] {
+    for (line, longest) in [(Line::Refused, ms(2)), (Line::Cut, MAX_CALL_WAIT)] {
         let mut world = World::seeded(1, IN_A_ROW, 1);
         world.set_lines(line);
         world.fail(0, 5);
@@ -86,7 +86,7 @@ fn a_store_that_passes_its_test_but_refuses_a_breakers_writes_is_not_hammered() 
 
 #[test]
 fn one_broken_connection_is_no_outage_and_counts_nothing_twice() {
-    let mut world = World::new(1, Options { window: Some(ms(60_000)), ..IN_A_ROW });
+    let mut world = World::new(1, Config { window: Some(ms(60_000)), ..IN_A_ROW });
     world.set_lines(Line::Deaf);
     world.fail(0, 2);
     let flush = world.nodes[0].hub().flush();
@@ -101,7 +101,7 @@ fn one_broken_connection_is_no_outage_and_counts_nothing_twice() {
 
 #[test]
 fn a_probe_whose_reply_was_lost_does_not_count_twice() {
-    let mut world = World::new(1, Options { probes: Some(2), ..IN_A_ROW });
+    let mut world = World::new(1, Config { probes: Some(2), ..IN_A_ROW });
     world.fail(0, 5);
     world.run(ms(5_010));
     world.succeed(0, 1);
@@ -173,11 +173,11 @@ fn a_process_that_was_apart_takes_the_break_that_the_others_began() {
 
 #[test]
 fn where_the_record_is_missing_only_a_break_that_has_not_ended_is_restored() {
-    for (options, state) in
-        [(LONG_BREAK, Open), (Options { timeout: Some(ms(100)), ..IN_A_ROW }, Closed)]
+    for (config, state) in
+        [(LONG_BREAK, Open), (Config { timeout: Some(ms(100)), ..IN_A_ROW }, Closed)]
     {
-        for options in [options, Options { failure_rate: BY_RATE.failure_rate, ..options }] {
-            let mut world = recovered_once(2, options);
+        for config in [config, Config { failure_rate: BY_RATE.failure_rate, ..config }] {
+            let mut world = recovered_once(2, config);
             go_down(&mut world, Line::Refused);
             world.fail(0, 5);
             world.run(ms(200));
@@ -330,7 +330,7 @@ fn a_store_that_refuses_the_entry_for_tests_fails_its_checkup() {
 fn probes_that_pass_during_an_outage_count_and_ignored_ones_cost_no_write() {
     for (outcome, state) in [(Outcome::Success, Closed), (Outcome::Ignored, crate::State::HalfOpen)]
     {
-        let mut world = World::new(2, Options { probes: Some(3), ..IN_A_ROW });
+        let mut world = World::new(2, Config { probes: Some(3), ..IN_A_ROW });
         world.fail(0, 5);
         world.run(ms(5_010));
         world.succeed(0, 1);

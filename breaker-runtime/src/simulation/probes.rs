@@ -2,12 +2,12 @@
 
 use super::world::World;
 use super::{IN_A_ROW, ms};
-use crate::core::State::{Closed, HalfOpen, Open};
-use crate::core::{Options, Origin, Outcome, Reason};
 use crate::fleet::StoreHealth;
+use crate::machine::State::{Closed, HalfOpen, Open};
+use crate::machine::{Config, Origin, Outcome, Reason};
 
 fn past_its_break(nodes: usize, probes: u32) -> World {
-    let mut world = World::new(nodes, Options { probes: Some(probes), ..IN_A_ROW });
+    let mut world = World::new(nodes, Config { probes: Some(probes), ..IN_A_ROW });
     world.fail(0, 5);
     world.run(ms(5_010));
     world
@@ -85,7 +85,7 @@ fn a_process_that_missed_a_failed_probe_looks_at_the_new_deadline() {
 fn the_break_doubles_across_processes() {
     let mut world = World::new(
         2,
-        Options { timeout: Some(ms(1_000)), max_timeout: Some(ms(8_000)), ..IN_A_ROW },
+        Config { timeout: Some(ms(1_000)), max_timeout: Some(ms(8_000)), ..IN_A_ROW },
     );
     world.fail(0, 5);
     world.run(ms(1_010));

@@ -2,9 +2,9 @@
 
 use super::world::World;
 use super::{BY_RATE, ms};
-use crate::core::Origin::{Fleet, Local};
-use crate::core::State::{Closed, Open};
-use crate::core::{Options, Outcome, Reason};
+use crate::machine::Origin::{Fleet, Local};
+use crate::machine::State::{Closed, Open};
+use crate::machine::{Config, Outcome, Reason};
 
 #[test]
 fn the_rate_is_the_fleets() {
@@ -36,7 +36,7 @@ fn a_trip_opens_its_process_at_once_and_the_fleet_when_the_counts_are_ripe() {
 
 #[test]
 fn counts_are_unripe_again_after_the_window_has_emptied() {
-    let mut world = World::new(2, Options { window: Some(ms(1_000)), ..BY_RATE });
+    let mut world = World::new(2, Config { window: Some(ms(1_000)), ..BY_RATE });
     world.succeed(0, 1);
     world.run(ms(3_000));
     world.fail(0, 5);
@@ -79,7 +79,7 @@ fn a_sick_process_does_not_outrun_a_burst_on_old_counts() {
 
 #[test]
 fn a_break_shorter_than_the_hold_still_ends_in_one_probe() {
-    let mut world = World::new(1, Options { timeout: Some(ms(50)), ..BY_RATE });
+    let mut world = World::new(1, Config { timeout: Some(ms(50)), ..BY_RATE });
     world.fail(0, 5);
     world.run(ms(60));
     assert!(world.admit(0).unwrap().is_probe());
@@ -87,7 +87,7 @@ fn a_break_shorter_than_the_hold_still_ends_in_one_probe() {
 
 #[test]
 fn a_window_shorter_than_the_hold_is_judged_as_it_was_at_the_trip() {
-    let mut world = World::new(2, Options { window: Some(ms(60)), ..BY_RATE });
+    let mut world = World::new(2, Config { window: Some(ms(60)), ..BY_RATE });
     world.fail(0, 5);
     world.run(ms(300));
     assert_eq!(world.states(), [Open; 2]);

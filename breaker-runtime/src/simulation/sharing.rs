@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::node::{self, NAME};
 use super::world::World;
 use super::{IN_A_ROW, ms};
-use crate::core::Origin::{Fleet, Local};
-use crate::core::State::{Closed, Open};
-use crate::core::{Options, Outcome, Reason};
+use crate::machine::Origin::{Fleet, Local};
+use crate::machine::State::{Closed, Open};
+use crate::machine::{Config, Outcome, Reason};
 
 #[test]
 fn one_process_alone_rejects_its_sixth_call() {
@@ -73,7 +73,7 @@ fn a_busy_fleet_that_fails_every_twentieth_call_never_opens() {
 
 #[test]
 fn failures_in_a_window_add_up_until_they_slide_out() {
-    let mut world = World::new(2, Options { window: Some(ms(2_000)), ..IN_A_ROW });
+    let mut world = World::new(2, Config { window: Some(ms(2_000)), ..IN_A_ROW });
     world.fail(0, 4);
     world.run(ms(2_000));
     world.fail(1, 2);
@@ -113,7 +113,7 @@ fn without_push_a_change_arrives_within_a_second() {
 
 #[test]
 fn the_first_call_after_a_long_idle_time_hears_the_store_first() {
-    let mut world = World::new(2, Options { timeout: Some(ms(60_000)), ..IN_A_ROW });
+    let mut world = World::new(2, Config { timeout: Some(ms(60_000)), ..IN_A_ROW });
     world.unsubscribe(1);
     world.run(ms(10_200));
     world.fail(0, 5);
@@ -172,7 +172,7 @@ fn a_force_beats_a_trip_that_races_it() {
 
 #[test]
 fn a_call_from_before_the_fleets_latest_change_decides_nothing() {
-    let mut world = World::new(2, Options { threshold: Some(1), ..IN_A_ROW });
+    let mut world = World::new(2, Config { threshold: Some(1), ..IN_A_ROW });
     let late = world.admit(0).unwrap();
     world.breaker(1).reset();
     world.run(ms(10));
@@ -211,7 +211,7 @@ fn a_dropped_breaker_still_sends_its_outcomes_and_its_orders() {
 
 #[test]
 fn a_flush_ends_when_the_store_has_everything() {
-    let mut world = World::new(1, Options { window: Some(ms(60_000)), ..IN_A_ROW });
+    let mut world = World::new(1, Config { window: Some(ms(60_000)), ..IN_A_ROW });
     world.succeed(0, 7);
     let flush = world.nodes[0].hub().flush();
     world.run(Duration::from_micros(600));
@@ -232,7 +232,7 @@ fn a_flush_ends_when_the_store_has_everything() {
 #[test]
 fn each_process_judges_the_shared_counts_by_its_own_settings() {
     let mut world = World::new(1, IN_A_ROW);
-    let strict = world.join(Options { threshold: Some(3), timeout: Some(ms(9_000)), ..IN_A_ROW });
+    let strict = world.join(Config { threshold: Some(3), timeout: Some(ms(9_000)), ..IN_A_ROW });
     world.fail(0, 3);
     world.run(ms(250));
     assert_eq!(world.states(), [Closed; 2]);
@@ -257,7 +257,7 @@ fn unsent_failures_from_before_a_reset_elsewhere_are_dropped() {
 #[test]
 fn a_success_that_completes_the_fleets_min_calls_opens_nothing() {
     let mut world =
-        World::new(2, Options { window: Some(ms(60_000)), min_calls: Some(6), ..IN_A_ROW });
+        World::new(2, Config { window: Some(ms(60_000)), min_calls: Some(6), ..IN_A_ROW });
     world.fail(0, 5);
     world.run(ms(250));
     world.succeed(1, 1);

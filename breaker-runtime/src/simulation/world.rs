@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::ms;
 use super::node::{Line, Node};
+use super::stepwise::Admitted;
 use crate::breaker::Breaker;
-use crate::breaker::stepwise::Admitted;
 use crate::clock::{ManualClock, Source};
-use crate::core::{Options, Origin, Outcome, Reason, State, Time};
-use crate::fleet::{PATIENCE, StoreHealth};
+use crate::fleet::{MAX_CALL_WAIT, StoreHealth};
+use crate::machine::{Config, Origin, Outcome, Reason, State, Time};
 use crate::store::{Action, Entry, IO_TIMEOUT, Reply, Request, StoreError};
 use crate::test_util::memory_store::Table;
 
@@ -36,7 +36,7 @@ pub struct World {
 }
 
 impl World {
-    pub fn seeded(nodes: usize, options: Options, seed: u64) -> Self {
+    pub fn seeded(nodes: usize, config: Config, seed: u64) -> Self {
         let mut world = Self {
             time: ManualClock::new(),
             rng: fastrand::Rng::with_seed(seed),
@@ -47,25 +47,25 @@ impl World {
             agenda: BTreeMap::new(),
             serial: 0,
         };
-        (0..nodes).for_each(|_| _ = world.join(options));
+        (0..nodes).for_each(|_| _ = world.join(config));
         world
     }
 
     /// Processes that have all read their entry.
-    pub fn new(nodes: usize, options: Options) -> Self {
-        let mut world = Self::seeded(nodes, options, 1);
+    pub fn new(nodes: usize, config: Config) -> Self {
+        let mut world = Self::seeded(nodes, config, 1);
         world.run(ms(10));
         world
     }
 
-    pub fn join(&mut self, options: Options) -> usize {
-        self.nodes.push(Node::start(options, &self.time, &mut self.rng));
+    pub fn join(&mut self, config: Config) -> usize {
+        self.nodes.push(Node::start(config, &self.time, &mut self.rng));
         self.nodes.len() - 1
     }
 
     /// Kills a process, and starts another in its place.
-    pub fn crash(&mut self, node: usize, options: Options) {
-        self.nodes[node] = Node::start(options, &self.time, &mut self.rng);
+    pub fn crash(&mut self, node: usize, config: Config) {
+        self.nodes[node] = Node::start(config, &self.time, &mut self.rng);
         self.agenda.retain(|_, (owner, _)| *owner != node);
     }
 
@@ -219,7 +219,7 @@ impl World {
     /// Starts a call, and lets time pass for as long as it waits.
     pub fn admit_on(&mut self, breaker: &Breaker) -> Admitted {
         breaker.begin().unwrap_or_else(|waiting| {
-            let deadline = self.now() + PATIENCE;
+            let deadline = self.now() + MAX_CALL_WAIT;
             while !waiting.is_answered() && self.now() < deadline {
                 self.run(Duration::from_micros(250));
             }
@@ -233,7 +233,7 @@ impl World {
 
     /// Returns whether the call ran.
     pub fn call_on(&mut self, breaker: &Breaker, outcome: Outcome) -> bool {
-        self.admit_on(breaker).map(|ticket| ticket.end(outcome)).is_ok()
+        self.admit_on(breaker).map(|permit| permit.end(outcome)).is_ok()
     }
 
     #[track_caller]

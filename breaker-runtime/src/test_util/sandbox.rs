@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 
-use crate::adapters::declared::Group;
-use crate::adapters::scope::Scope;
 use crate::breaker::Breaker;
 use crate::clock::{Clock, ManualClock};
 use crate::key::Key;
+use crate::registry::{Group, Scope};
 
 /// Gives one test its own breakers for all annotated functions, until it is dropped.
 ///
@@ -77,13 +76,13 @@ impl Sandbox {
     /// Opens the breaker as failures would: a probe follows once `timeout` has passed.
     #[track_caller]
     pub fn trip(&self, name: &str) {
-        self.breaker(name).trip();
+        self.breaker(name).inner().trip();
     }
 
     /// The same for one key of a function that has `key`.
     #[track_caller]
     pub fn trip_key(&self, name: &str, key: impl Key) {
-        self.breaker(name).key(key).trip();
+        self.breaker(name).key(key).inner().trip();
     }
 
     /// Closes the breaker and its keys, and clears their counts.
@@ -128,7 +127,7 @@ mod paused {
     use tokio::time::Instant;
 
     use crate::clock::{ManualClock, Source};
-    use crate::core;
+    use crate::machine;
 
     /// A runtime's paused time, plus what the sandbox has advanced.
     #[derive(Debug)]
@@ -153,7 +152,7 @@ mod paused {
     }
 
     impl Source for Time {
-        fn now(&self) -> core::Time {
+        fn now(&self) -> machine::Time {
             let _inside = self.runtime.enter();
             self.advanced.now().plus(self.start.elapsed())
         }

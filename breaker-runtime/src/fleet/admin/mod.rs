@@ -16,10 +16,10 @@ pub use self::report::{Report, Standing};
 pub use self::target::Target;
 use super::id::Prefix;
 use super::pace::{KEEP, KEEP_KEY, ROUND};
-use super::record::{self, Found, Record};
-pub use crate::core::limits;
-use crate::core::{Circuit, Force, Order, Phase, Time};
+use super::record::{self, Found, StoredRecord};
 pub use crate::key::StoredKey;
+pub use crate::machine::limits;
+use crate::machine::{Force, Phase, Record, Time};
 use crate::store::{Action, Connection, Reply, Request, Store, StoreError, Swap};
 pub use crate::store::{kind::StoreKind, source::open_built_in};
 pub use crate::text::Escaped;
@@ -115,7 +115,7 @@ impl Admin {
             if reply.as_ref().is_ok_and(|entry| entry.version == version) {
                 return match (&target.key, Reading::of(reply)) {
                     (None, Ok(parent)) => self
-                        .release_keys(&target.name, parent.circuit())
+                        .release_keys(&target.name, parent.record())
                         .map_err(AdminError::KeysLeft),
                     _ => Ok(()),
                 };
@@ -126,13 +126,13 @@ impl Admin {
 
     /// A key's force that no process holds is stored for ever, and would come back to life when
     /// the order that voided it expires. A key that changes meanwhile needs no second try.
-    fn release_keys(&mut self, name: &str, parent: &Circuit) -> Result<(), StoreError> {
+    fn release_keys(&mut self, name: &str, parent: &Record) -> Result<(), StoreError> {
         let targets = self.targets(Some(name))?;
         let readings = self.read(&targets)?;
         let mut resets = Vec::new();
         for (target, reading) in targets.iter().zip(readings) {
             if let Ok(key) = reading
-                && matches!(key.circuit().phase, Phase::Forced(_))
+                && matches!(key.record().phase, Phase::Forced(_))
                 && key.is_void_under(parent)
             {
                 let reset = Command::Reset.swap(target, &key);
@@ -154,16 +154,16 @@ impl Admin {
     /// `targets` holds the parent of each key in it.
     fn reports(&mut self, targets: BTreeSet<Target>) -> Result<Vec<Report>, StoreError> {
         let readings = self.read(&targets)?;
-        let mut parent = Circuit::PRISTINE;
+        let mut parent = Record::INITIAL;
         let report = |(target, reading): (Target, Result<Reading, StoreError>)| {
             let is_parent = target.key.is_none();
             if is_parent {
-                parent = Circuit::PRISTINE;
+                parent = Record::INITIAL;
             }
             let standing = reading.and_then(|reading| {
                 let standing = reading.standing(&parent);
                 if is_parent {
-                    parent = reading.circuit().clone();
+                    parent = reading.record().clone();
                 }
                 standing
             });
@@ -200,29 +200,29 @@ impl Admin {
 }
 
 impl Command {
-    fn order(self, now: Time) -> Order {
+    fn force(self, now: Time) -> Option<Force> {
         let force = |open, span: Option<Duration>| {
             let until = span.map_or(Time::NEVER, |span| now.plus(span));
-            Order::Force(Force { open, until })
+            Some(Force { open, until })
         };
         match self {
             Self::Open(span) => force(true, span),
             Self::Close(span) => force(false, span),
-            Self::Reset => Order::Reset,
+            Self::Reset => None,
         }
     }
 
     fn swap(self, target: &Target, old: &Reading) -> Swap {
-        let (mut circuit, mut rng) = (old.circuit().clone(), Rng::with_seed(seed()));
-        circuit.obey(self.order(old.now), old.now, &mut rng);
+        let (mut record, mut rng) = (old.record().clone(), Rng::with_seed(seed()));
+        record.command(self.force(old.now), old.now, &mut rng);
         let previous = match &old.found {
-            Found::Record(record) => record.serial,
+            Found::Record(stored) => stored.serial,
             _ => 0,
         };
         let serial = record::next_serial(previous, old.now, old.offset);
         let idle = if target.key.is_some() { KEEP_KEY } else { KEEP };
-        let version = Circuit::fresh_token(&mut rng);
-        Record { circuit, serial }.swap(old.entry.version, version, idle, old.offset, old.now)
+        let version = Record::fresh_token(&mut rng);
+        StoredRecord { record, serial }.swap(old.entry.version, version, idle, old.offset, old.now)
     }
 }
 

@@ -3,10 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use super::Target;
-use crate::core::{Circuit, Counts, Decree, Machine, Options, Origin, Phase, Reason, State, Time};
 use crate::fleet::fields::{BEGAN, Fields};
 use crate::fleet::offset::Offset;
 use crate::fleet::record::{self, Found};
+use crate::machine::{Config, Counts, Machine, Origin, Phase, Reason, Record, State, Time};
 use crate::store::{Entry, Reply, StoreError, Token};
 
 /// A breaker or key as its store has it.
@@ -61,40 +61,40 @@ impl Reading {
         self.found != Found::Missing || !self.entry.counts.is_empty()
     }
 
-    pub fn circuit(&self) -> &Circuit {
+    pub fn record(&self) -> &Record {
         match &self.found {
-            Found::Record(record) => &record.circuit,
-            _ => &Circuit::PRISTINE,
+            Found::Record(stored) => &stored.record,
+            _ => &Record::INITIAL,
         }
     }
 
     /// Whether `parent` has had an order since this key's entry was written.
-    pub fn is_void_under(&self, parent: &Circuit) -> bool {
+    pub fn is_void_under(&self, parent: &Record) -> bool {
         let began = Fields(&self.entry.counts).get(BEGAN);
         let began = began.map(|began| self.offset.to_local(began));
-        record::predates(self.circuit().since, began, parent.order.at)
+        record::predates(self.record().since, began, parent.command_at)
     }
 
     /// A breaker that is no key has a pristine `parent`.
-    pub fn standing(&self, parent: &Circuit) -> Result<Standing, StoreError> {
+    pub fn standing(&self, parent: &Record) -> Result<Standing, StoreError> {
         if self.found == Found::Corrupt {
             return Err(StoreError::new("its record is corrupt; a reset replaces it"));
         }
         let is_void = self.is_void_under(parent);
         let (own, fields) = match is_void {
-            true => (&Circuit::PRISTINE, Fields(&[])),
-            false => (self.circuit(), Fields(&self.entry.counts)),
+            true => (&Record::INITIAL, Fields(&[])),
+            false => (self.record(), Fields(&self.entry.counts)),
         };
         let machine = self.machine(own, parent);
-        let status = machine.status();
+        let status = machine.phase().status();
         let inherited = is_void || status != own.phase.status();
         let source = if inherited { parent } else { own };
         let (reason, since) = match source.phase {
             Phase::Forced(_) => (source.reason, source.since),
             // The record does not say when the force ended.
-            _ if source.reason == Reason::ForceEnded => (source.reason, Time::DAWN),
+            _ if source.reason == Reason::ForceEnded => (source.reason, Time::MIN),
             // The parent may have tripped by itself since the order that cleared this key.
-            _ if inherited => (Reason::Reset, parent.order.at),
+            _ if inherited => (Reason::Reset, parent.command_at),
             _ => (source.reason, source.since),
         };
 
@@ -112,26 +112,21 @@ impl Reading {
             state: status.state,
             forced: status.forced,
             inherited,
-            time_left: machine.with_phase(|phase| phase.time_left(self.now)),
+            time_left: machine.phase().time_left(self.now),
             counts,
             in_a_row: in_a_row && counts.failures > 0,
             reason: (source.generation != 0).then_some(reason),
-            since: (since != Time::DAWN).then(|| wall(since)),
-            generation: if inherited { parent.order.id } else { own.generation },
+            since: (since != Time::MIN).then(|| wall(since)),
+            generation: if inherited { parent.command_id } else { own.generation },
             at: wall(self.now),
         })
     }
 
     /// The machine knows whose force holds. No setting bears on that.
-    fn machine(&self, own: &Circuit, parent: &Circuit) -> Machine {
-        let force = match parent.phase {
-            Phase::Forced(force) => Some(force),
-            _ => None,
-        };
-        let (at, origin) = (parent.order.at, Origin::Fleet);
-        let settings = Options::NONE.validate().expect("the defaults are valid");
-        let mut machine = Machine::new(settings, 0).under(Decree { force, at, origin });
-        machine.adopt(own.clone(), origin, self.now);
+    fn machine(&self, own: &Record, parent: &Record) -> Machine {
+        let settings = Config::NONE.validate().expect("the defaults are valid");
+        let mut machine = Machine::new(settings, 0).under(parent.last_command());
+        machine.adopt(own.clone(), Origin::Fleet, self.now);
         machine
     }
 }

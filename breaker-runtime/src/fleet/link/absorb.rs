@@ -2,11 +2,11 @@
 
 use super::plan::{Kind, Proposal};
 use super::{Aftermath, Answer, Attention, Base, Link, Notice, Sent};
-use crate::core::{Circuit, Machine, Origin, Outcome, Reason, Tally, Time};
 use crate::fleet::fields::{self, BEGAN, Fields, RULES};
 use crate::fleet::offset::Offset;
 use crate::fleet::pace::{POLL, TICK, UNSENT};
 use crate::fleet::record::Found;
+use crate::machine::{Machine, Origin, Outcome, Reason, Record, StateMachine, Tally, Time};
 use crate::store::{Entry, Reply, StoreError};
 
 /// When a round left and when its replies came.
@@ -33,11 +33,11 @@ impl View<'_> {
         self.fields().get(BEGAN).map(|began| self.offset.to_local(began).min(self.now))
     }
 
-    /// The fleet's circuit. Without a record it is closed.
-    pub fn circuit(&self) -> Circuit {
+    /// The fleet's record, or a closed one if the entry has none.
+    pub fn record(&self) -> Record {
         match &self.found {
-            Found::Record(record) => record.circuit.clone(),
-            _ => Circuit { generation: self.entry.generation, ..Circuit::PRISTINE },
+            Found::Record(stored) => stored.record.clone(),
+            _ => Record { generation: self.entry.generation, ..Record::INITIAL },
         }
     }
 }
@@ -125,14 +125,14 @@ impl Link {
             aftermath.notices.push(Notice::OtherSettings);
         }
 
-        let mut totals = view.fields().tally(machine.settings(), view.offset, view.now);
+        let mut totals = view.fields().tally(machine.policy().tally(), view.offset, view.now);
         let is_counting = matches!(totals, Tally::InARow(_)) || !totals.is_empty();
         let newest = self.base.map_or((0, 0), |base| base.newest);
         let is_first = self.base.is_none();
         let all_told = if self.hub.health.is_pushing() {
-            Time::DAWN
+            Time::MIN
         } else {
-            view.circuit().since.plus(POLL + TICK)
+            view.record().since.plus(POLL + TICK)
         };
         self.base = Some(Base {
             version: view.entry.version,
@@ -141,8 +141,8 @@ impl Link {
             seen_at: view.now,
             void,
             newest: match &view.found {
-                Found::Record(record) if record.serial >= newest.1 => {
-                    (view.entry.generation, record.serial)
+                Found::Record(stored) if stored.serial >= newest.1 => {
+                    (view.entry.generation, stored.serial)
                 }
                 _ => newest,
             },
@@ -161,10 +161,10 @@ impl Link {
         if self.verdict_due().is_some_and(|due| due <= timing.sent) && !self.has_batch() {
             self.pass_verdict(machine, view);
         }
-        if machine.is_counting() && machine.circuit().generation == view.entry.generation && !void {
+        if machine.is_counting() && machine.record().generation == view.entry.generation && !void {
             totals.extend(&self.unsent, view.now);
-            *machine.tally() = totals;
-            if let Some(reason) = has_failures.then(|| machine.judge(view.now)).flatten() {
+            machine.policy().replace_tally(totals);
+            if let Some(reason) = has_failures.then(|| machine.check_trip(view.now)).flatten() {
                 self.tripped(reason, view.now);
             }
         }
@@ -179,15 +179,15 @@ impl Link {
         aftermath: &mut Aftermath,
     ) {
         self.forget_probes(proposal.probes);
-        if proposal.record.circuit.order.id == machine.circuit().order.id {
+        if proposal.stored.record.command_id == machine.record().command_id {
             self.pending().order = false;
         }
-        if proposal.made_in != machine.circuit().generation {
+        if proposal.made_in != machine.record().generation {
             return;
         }
-        let generation = proposal.record.circuit.generation;
-        self.adopt(machine, proposal.record.circuit, Origin::Local, now);
-        if machine.circuit().generation != generation {
+        let generation = proposal.stored.record.generation;
+        self.adopt(machine, proposal.stored.record, Origin::Local, now);
+        if machine.record().generation != generation {
             return;
         }
         for lease in proposal.leases {
@@ -196,7 +196,7 @@ impl Link {
             if let Some(taker) = waiters.iter().position(|waiter| waiter.offer(answer)) {
                 aftermath.answered.push(waiters.remove(taker));
             } else {
-                machine.settle(lease, Outcome::Ignored, now);
+                machine.finish_probe(machine.epoch(), lease, Outcome::Ignored, now);
                 self.pending().probes.push((lease, Outcome::Ignored));
             }
         }
@@ -204,7 +204,7 @@ impl Link {
 
     /// Drops the unsent outcomes that are old news, and puts the rest on the store's grid.
     fn sift_unsent(&mut self, machine: &Machine, totals: &Tally, view: &View, was_apart: bool) {
-        let is_current = self.counted_in == machine.circuit().generation
+        let is_current = self.counted_in == machine.record().generation
             || (self.counted_in == view.entry.generation && self.held().is_some());
         let mut kept = totals.recent(UNSENT);
         if is_current && !was_apart {
@@ -218,12 +218,14 @@ impl Link {
         let Some(tripped_at) = self.pending().held.take().map(|held| held.at) else {
             return;
         };
-        let counts =
-            view.fields().tally(machine.settings(), view.offset, tripped_at).counts(tripped_at);
-        if machine.settings().verdict(counts).is_none() {
+        let counts = view
+            .fields()
+            .tally(machine.policy().tally(), view.offset, tripped_at)
+            .counts(tripped_at);
+        if machine.policy().verdict(counts).is_none() {
             self.adopt(
                 machine,
-                Circuit { reason: Reason::Withdrawn, ..view.circuit() },
+                Record { reason: Reason::Withdrawn, ..view.record() },
                 Origin::Local,
                 view.now,
             );

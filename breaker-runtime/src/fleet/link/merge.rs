@@ -1,9 +1,9 @@
-//! Whose circuit stands when the machine and the store differ.
+//! Whose record stands when the machine and the store differ.
 
 use super::Link;
 use super::absorb::View;
-use crate::core::{Circuit, Machine, Origin, Phase, Reason, Time};
 use crate::fleet::record::{self, Found};
+use crate::machine::{Machine, Origin, Phase, Reason, Record, StateMachine, Time};
 
 enum Winner {
     /// The machine's. If that is not what the store has, it is news.
@@ -29,13 +29,13 @@ impl Link {
         if let Some(pending) = self.pending.as_mut().filter(|_| was_apart) {
             pending.held = None;
         }
-        let theirs = view.circuit();
+        let theirs = view.record();
         match self.winner(machine, &theirs, view, was_apart) {
             Winner::Ours => return false,
             Winner::OursOverVoid => {
                 // Only a new generation makes the store drop the void one's counts.
-                if !machine.circuit().is_binding(view.now) && !self.has_order() {
-                    let mut fresh = machine.circuit().clone();
+                if !machine.record().is_binding(view.now) && !self.has_order() {
+                    let mut fresh = machine.record().clone();
                     fresh.close(Reason::Rejoined, view.now, machine.rng());
                     self.adopt(machine, fresh, Origin::Local, view.now);
                 }
@@ -45,7 +45,7 @@ impl Link {
             Winner::TheirsUnaware => {
                 self.adopt(
                     machine,
-                    Circuit { reason: Reason::Rejoined, ..theirs },
+                    Record { reason: Reason::Rejoined, ..theirs },
                     Origin::Fleet,
                     view.now,
                 );
@@ -57,8 +57,8 @@ impl Link {
         false
     }
 
-    fn winner(&self, machine: &Machine, theirs: &Circuit, view: &View, was_apart: bool) -> Winner {
-        let ours = machine.circuit();
+    fn winner(&self, machine: &Machine, theirs: &Record, view: &View, was_apart: bool) -> Winner {
+        let ours = machine.record();
         if self.is_void(machine, theirs, view) {
             return Winner::OursOverVoid;
         }
@@ -68,10 +68,10 @@ impl Link {
         let is_known = self.base.is_some_and(|base| base.generation == theirs.generation);
         if self.has_order() {
             // A force holds until the next order. A reset says nothing of a break that came later.
-            let is_overtaken = theirs.order.at > ours.order.at
+            let is_overtaken = theirs.command_at > ours.command_at
                 || (was_apart
                     && !matches!(ours.phase, Phase::Forced(_))
-                    && theirs.since > ours.order.at);
+                    && theirs.since > ours.command_at);
             return if is_overtaken && !is_known { Winner::Theirs } else { Winner::Ours };
         }
         match view.found {
@@ -86,10 +86,10 @@ impl Link {
 
     /// Whether the entry is unreadable, older than one already seen, or from before the parent's
     /// last order.
-    fn is_void(&self, machine: &Machine, theirs: &Circuit, view: &View) -> bool {
+    fn is_void(&self, machine: &Machine, theirs: &Record, view: &View) -> bool {
         let is_rolled_back = match &view.found {
             Found::Corrupt => return true,
-            Found::Record(record) => self.base.is_some_and(|base| record.serial < base.newest.1),
+            Found::Record(stored) => self.base.is_some_and(|base| stored.serial < base.newest.1),
             _ => false,
         };
         is_rolled_back || record::predates(theirs.since, view.began(), machine.cleared_at())
@@ -99,25 +99,27 @@ impl Link {
         self.pending.as_ref().is_some_and(|pending| pending.order)
     }
 
-    /// Replaces the machine's circuit, and repeats on it the probes' outcomes that it lacks.
+    /// Replaces the machine's record, and repeats on it the probes' outcomes that it lacks.
     pub(super) fn adopt(
         &mut self,
         machine: &mut Machine,
-        circuit: Circuit,
+        record: Record,
         origin: Origin,
         now: Time,
     ) {
-        let generation = circuit.generation;
-        let is_same_period = generation == machine.circuit().generation;
-        machine.adopt(circuit, origin, now);
+        let generation = record.generation;
+        let is_same_period = generation == machine.record().generation;
+        machine.adopt(record, origin, now);
         machine.expire(now);
         let Some(pending) = &mut self.pending else {
             return;
         };
         if is_same_period {
-            pending.probes.iter().for_each(|&(lease, outcome)| machine.settle(lease, outcome, now));
+            for &(lease, outcome) in &pending.probes {
+                machine.finish_probe(machine.epoch(), lease, outcome, now);
+            }
         }
-        if !is_same_period || machine.circuit().generation != generation {
+        if !is_same_period || machine.record().generation != generation {
             pending.probes.clear();
             pending.held = None;
         }

@@ -8,15 +8,16 @@ mod absorb;
 mod merge;
 mod plan;
 
+use std::fmt;
 use std::sync::{Arc, Weak};
 
 use super::offset::{Offset, StoreTime};
 use super::pace::{FRESH, GAP, IDLE, UNSENT};
 use super::roster::{Priority, SeatId};
 use super::{Hub, Member, Signal, StoreHealth};
-use crate::core::{
-    Admission, Count, Epoch, Generation, LeaseId, Machine, Outcome, Phase, Reason, Settings, Tally,
-    Time,
+use crate::machine::{
+    Admission, Count, Epoch, Generation, LeaseId, Machine, Outcome, Phase, Policy, Reason,
+    StateMachine, Tally, Time,
 };
 use crate::store::{StoreError, Token};
 
@@ -32,12 +33,32 @@ pub(crate) enum Answer {
     Decide,
 }
 
+impl Answer {
+    pub fn lease(self) -> Option<(Epoch, LeaseId)> {
+        if let Self::Lease(epoch, lease) = self { Some((epoch, lease)) } else { None }
+    }
+}
+
 /// Something that a person should know about a breaker's entry.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Notice {
     Unusable(StoreError),
     Corrupt,
     OtherSettings,
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unusable(cause) => {
+                write!(f, "uses its local state, as its entry in the store is unusable: {cause}")
+            }
+            Self::Corrupt => f.write_str("its record in the store is corrupt, and is replaced"),
+            Self::OtherSettings => f.write_str(
+                "another process has different settings; each applies its own to the shared counts",
+            ),
+        }
+    }
 }
 
 /// What remains to do after a visit, once the breaker's lock is released.
@@ -128,18 +149,18 @@ impl Link {
         hub: Arc<Hub>,
         id: &str,
         member: Weak<dyn Member>,
-        settings: &Settings,
+        policy: &Policy,
         is_key: bool,
     ) -> Self {
         Self {
             seat: hub.desk(|desk| desk.roster.seat(id, member)),
             base: None,
             pending: None,
-            unsent: Tally::new(settings).recent(UNSENT),
+            unsent: policy.tally().recent(UNSENT),
             counted_in: 0,
-            active_at: Time::DAWN,
+            active_at: Time::MIN,
             calls: 0,
-            last_request: Time::DAWN,
+            last_request: Time::MIN,
             outages: hub.health.outages(),
             attention: Attention::Asleep,
             needs_read: true,
@@ -148,6 +169,10 @@ impl Link {
             is_orphan: false,
             hub,
         }
+    }
+
+    pub fn hub(&self) -> Arc<Hub> {
+        Arc::clone(&self.hub)
     }
 
     pub fn health(&self) -> StoreHealth {
@@ -224,8 +249,7 @@ impl Link {
     }
 
     pub fn count(&mut self, machine: &Machine, count: Count) {
-        if std::mem::replace(&mut self.counted_in, machine.circuit().generation) != self.counted_in
-        {
+        if std::mem::replace(&mut self.counted_in, machine.record().generation) != self.counted_in {
             self.unsent.clear();
         }
         self.unsent.add(count);
@@ -244,7 +268,7 @@ impl Link {
     }
 
     pub fn settled(&mut self, machine: &Machine, lease: LeaseId, outcome: Outcome) {
-        let is_half_open = matches!(machine.circuit().phase, Phase::HalfOpen { .. });
+        let is_half_open = matches!(machine.record().phase, Phase::HalfOpen { .. });
         // An ignored probe can repeat without end, so an outage must not collect those.
         if is_half_open && (outcome == Outcome::Success || !self.goes_alone()) {
             self.pending().probes.push((lease, outcome));
@@ -287,7 +311,7 @@ impl Link {
 
     fn has_news_of_state(&self, machine: &Machine) -> bool {
         let (generation, void) = self.base.map_or((0, false), |base| (base.generation, base.void));
-        void || machine.circuit().generation != generation
+        void || machine.record().generation != generation
             || self.pending.as_ref().is_some_and(|pending| !pending.probes.is_empty())
     }
 

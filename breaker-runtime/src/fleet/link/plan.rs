@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::{Aftermath, Attention, Base, Link};
-use crate::core::{Circuit, Generation, LeaseId, Machine, Phase, Time};
 use crate::fleet::fields::{self, BEGAN, RULES};
 use crate::fleet::pace::{self, EACH_TICK, GAP, GLANCE, HOLD, IDLE, KEEP, KEEP_KEY, POLL, RIPE};
-use crate::fleet::record::{self, Record};
+use crate::fleet::record::{self, StoredRecord};
 use crate::fleet::roster::Priority;
+use crate::machine::{Generation, LeaseId, Machine, Phase, Reason, Record, StateMachine, Time};
 use crate::store::{Action, Batch, Edit, Token};
 
 /// What a link has to remember of a request until its reply.
@@ -25,7 +25,7 @@ pub(super) enum Kind {
 /// A record that the link wants stored.
 pub(super) struct Proposal {
     pub version: Token,
-    pub record: Record,
+    pub stored: StoredRecord,
     /// The machine's generation when it was made.
     pub made_in: Generation,
     /// How many of the pending probes' outcomes it includes.
@@ -82,20 +82,21 @@ impl Link {
         if self.held().is_some() || (wanted == 0 && !self.has_news_of_state(machine)) {
             return None;
         }
-        let (settings, made_in) = (*machine.settings(), machine.circuit().generation);
-        let mut circuit = machine.circuit().clone();
+        let (settings, made_in) = (*machine.settings(), machine.record().generation);
+        let mut record = machine.record().clone();
         let leases =
-            (0..wanted).filter_map(|_| circuit.lease(&settings, now, machine.rng())).collect();
+            (0..wanted).filter_map(|_| record.lease(&settings, now, machine.rng())).collect();
         let serial = match base.newest {
-            (generation, serial) if generation == circuit.generation => serial,
-            (_, serial) => record::next_serial(serial, circuit.since, base.offset),
+            (generation, serial) if generation == record.generation => serial,
+            (_, serial) => record::next_serial(serial, record.since, base.offset),
         };
-        let (record, version) = (Record { circuit, serial }, Circuit::fresh_token(machine.rng()));
-        let swap = record.swap(base.version, version, self.keep(machine), base.offset, now);
+        let (stored, version) =
+            (StoredRecord { record, serial }, Record::fresh_token(machine.rng()));
+        let swap = stored.swap(base.version, version, self.keep(machine), base.offset, now);
         let probes = self.pending.as_ref().map_or(0, |pending| pending.probes.len());
         Some((
             Action::Swap(swap),
-            Kind::Swap(Box::new(Proposal { version, record, made_in, probes, leases })),
+            Kind::Swap(Box::new(Proposal { version, stored, made_in, probes, leases })),
         ))
     }
 
@@ -135,7 +136,7 @@ impl Link {
     pub(super) fn verdict_due(&self) -> Option<Time> {
         let held = self.held().filter(|_| self.barred().is_none())?;
         let ripe =
-            self.base.and_then(|base| base.began).map_or(Time::DAWN, |began| began.plus(RIPE));
+            self.base.and_then(|base| base.began).map_or(Time::MIN, |began| began.plus(RIPE));
         Some(if held.by_rate { held.at.plus(HOLD).max(ripe) } else { held.at })
     }
 
@@ -150,13 +151,14 @@ impl Link {
             return Some(if is_pushed || self.is_key { POLL } else { EACH_TICK });
         }
         // Failures that a success elsewhere has since made up for must not add to a trip here.
-        let (failures, settings) = (machine.tally().counts(now).failures, machine.settings());
-        let is_near_trip = settings.reaches_threshold(failures + 1);
-        let is_in_doubt = match (settings.window(), settings.failure_rate()) {
-            (None, _) => is_near_trip || !self.is_key,
-            (_, rate) => is_near_trip && rate.is_some(),
+        let policy = machine.policy();
+        let counts = policy.counts(now);
+        let is_in_doubt = match policy.reason() {
+            Reason::FailuresInWindow => false,
+            Reason::FailuresInARow if !self.is_key => true,
+            _ => policy.could_next_failure_trip(counts),
         };
-        if failures > 0 && is_in_doubt {
+        if counts.failures > 0 && is_in_doubt {
             Some(EACH_TICK)
         } else if self.is_key {
             (!is_pushed).then_some(POLL)
@@ -167,7 +169,7 @@ impl Link {
 
     /// A forced breaker never idles: it has to restore a force that the store loses.
     fn is_idle(&self, machine: &Machine, now: Time) -> bool {
-        now.since(self.active_at) >= IDLE && !matches!(machine.circuit().phase, Phase::Forced(_))
+        now.since(self.active_at) >= IDLE && !matches!(machine.record().phase, Phase::Forced(_))
     }
 
     /// Ends a visit: answers the calls that have nothing more to wait for, and books the next.

@@ -1,0 +1,361 @@
+//! The part of a call that takes no lock.
+
+use std::cell::RefCell;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use super::counters::{Counter, ThreadCounters};
+use crate::clock::Clock;
+use crate::machine::{
+    Admission, Counting, Epoch, Force, Outcome, PackedAdmission, Phase, State, Streak, Time, View,
+};
+use crate::sync::{AtomicI64, AtomicU64, thread_local};
+
+thread_local! {
+    /// The probes whose body this thread is in, each by its breaker's address and its epoch.
+    static PROBES: RefCell<Vec<(usize, Epoch)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// What the machine last published, and what calls have counted since.
+///
+/// Calls may lengthen or end a streak here for as long as that cannot trip the breaker. Whoever
+/// takes the lock calls [`freeze`](Self::freeze) to get those outcomes, and
+/// [`publish`](Self::publish) before releasing it.
+#[repr(C)]
+pub(super) struct FastState {
+    /// A [`Word`]. It is written after the other fields, and read before them.
+    word: AtomicU64,
+    counters: ThreadCounters,
+    published_streak: AtomicU32,
+    safe_failures: AtomicU32,
+    rejects_until: AtomicI64,
+    break_began: AtomicI64,
+    force_ends: AtomicI64,
+    slow_call_nanos: AtomicI64,
+}
+
+/// What is left to do under the lock when a call has ended.
+pub(super) enum Remainder {
+    Nothing,
+    /// A success is counted, but has yet to end the streak.
+    EndStreak,
+    Count(Outcome),
+}
+
+impl FastState {
+    /// It has to be published before a call uses it.
+    pub fn new(counters: ThreadCounters) -> Self {
+        Self {
+            word: AtomicU64::new(0),
+            counters,
+            published_streak: AtomicU32::new(0),
+            safe_failures: AtomicU32::new(0),
+            rejects_until: AtomicI64::new(0),
+            break_began: AtomicI64::new(0),
+            force_ends: AtomicI64::new(0),
+            slow_call_nanos: AtomicI64::new(0),
+        }
+    }
+
+    #[inline]
+    pub fn counters(&self) -> &ThreadCounters {
+        &self.counters
+    }
+
+    /// Admits a call that needs no clock.
+    #[inline]
+    pub fn admit_healthy(&self) -> Option<PackedAdmission> {
+        let word = self.word();
+        let is_healthy = !word.has(Word::REJECTING | Word::EXPIRING | Word::STALE | Word::TIMED);
+        is_healthy.then(|| PackedAdmission::new(Admission::Call, word.epoch(), Time::NEVER))
+    }
+
+    /// Admits or rejects any call that the published state is enough for.
+    #[inline]
+    pub fn admit(&self, clock: &Clock) -> Option<PackedAdmission> {
+        let word = self.word();
+        if !word.has(Word::IN_BREAK) || word.has(Word::STALE) {
+            return self.admit_outside_a_break(word, clock);
+        }
+        let (now, until) = (clock.coarse(), load(&self.rejects_until));
+        // The coarse clock lags, and must not make the wait look longer than the break.
+        let rejection = || Admission::rejected_in_break(now.max(load(&self.break_began)), until);
+        is_surely_before(now, until).then(|| self.issue(rejection(), Epoch::default(), clock))
+    }
+
+    #[inline(never)]
+    fn admit_outside_a_break(&self, word: Word, clock: &Clock) -> Option<PackedAdmission> {
+        let lasts = |deadline| is_surely_before(clock.coarse(), load(deadline));
+        let admission = if word.has(Word::STALE) {
+            None
+        } else if !word.has(Word::REJECTING) {
+            (!word.has(Word::EXPIRING) || lasts(&self.force_ends)).then_some(Admission::Call)
+        } else if self.is_inside_probe(word.epoch()) {
+            Some(Admission::Nested)
+        } else {
+            lasts(&self.rejects_until).then_some(Admission::REJECTED)
+        };
+        Some(self.issue(admission?, word.epoch(), clock))
+    }
+
+    /// Counts a rejection, or notes when a timed call starts.
+    #[inline(always)]
+    pub fn issue(&self, admission: Admission, epoch: Epoch, clock: &Clock) -> PackedAdmission {
+        let mut started = Time::NEVER;
+        if let Admission::Rejected { .. } = admission {
+            self.counters.add(Counter::Rejected);
+        } else if self.word().has(Word::TIMED) {
+            started = clock.now();
+        }
+        PackedAdmission::new(admission, epoch, started)
+    }
+
+    /// Counts a success that needs only this thread's counter, and returns whether it was one.
+    #[inline]
+    pub fn finish_healthy(&self, epoch: Epoch) -> bool {
+        self.word().only_counts_success(epoch) && self.counters.add_own_success(epoch, None)
+    }
+
+    #[inline(always)]
+    pub fn finish(&self, call: PackedAdmission, outcome: Outcome, clock: &Clock) -> Remainder {
+        let word = self.word();
+        let is_slow = word.has(Word::TIMED) && self.is_slow(call, clock);
+        let outcome = if is_slow { Outcome::Failure } else { outcome };
+        let is_current = word.epoch() == call.epoch() && !word.has(Word::REJECTING | Word::STALE);
+        let is_done = match outcome {
+            Outcome::Success if is_current => return self.succeed(word, clock),
+            Outcome::Success => false,
+            Outcome::Failure => {
+                self.counters.add(Counter::Failures);
+                is_current && self.extend_streak(word, Streak::FAILURE, Word::FAILURE_LOCKS)
+            }
+            Outcome::Ignored => {
+                self.counters.add(Counter::Ignored);
+                !call.is_probe()
+            }
+        };
+        if is_done { Remainder::Nothing } else { Remainder::Count(outcome) }
+    }
+
+    #[inline]
+    fn is_slow(&self, call: PackedAdmission, clock: &Clock) -> bool {
+        let (limit, age) =
+            (self.slow_call_nanos.load(Relaxed), |now: Time| now.0 - call.started().0);
+        age(clock.coarse()) + Clock::LAG_NANOS > limit && age(clock.now()) > limit
+    }
+
+    #[inline(always)]
+    fn succeed(&self, word: Word, clock: &Clock) -> Remainder {
+        let at = word.has(Word::BY_TIME).then(|| word.outcome_time(clock));
+        if !self.counters.add_success(word.epoch(), at) {
+            Remainder::Count(Outcome::Success)
+        } else if word.streak() == 0 || self.extend_streak(word, Streak::SUCCESS, 0) {
+            Remainder::Nothing
+        } else {
+            Remainder::EndStreak
+        }
+    }
+
+    /// Adds an outcome to the streak, unless that could trip the breaker or one of the flags
+    /// `unless` is set.
+    #[inline]
+    fn extend_streak(&self, mut word: Word, outcome: Streak, unless: u64) -> bool {
+        let epoch = word.epoch();
+        while word.epoch() == epoch && !word.has(Word::FROZEN | Word::STALE | unless) {
+            let next = word.run().then(outcome);
+            if next.failures > self.safe_failures.load(Relaxed) {
+                break;
+            }
+            match self.word.compare_exchange(word.0, word.with_run(next).0, AcqRel, Acquire) {
+                Ok(_) => return true,
+                Err(changed) => word = Word(changed),
+            }
+        }
+        false
+    }
+
+    /// The present, as exactly as the policy needs it for an outcome.
+    #[inline]
+    pub fn outcome_time(&self, clock: &Clock) -> Time {
+        self.word().outcome_time(clock)
+    }
+
+    /// A probe's body starts to run or to be polled on this thread.
+    #[cold]
+    pub fn enter_probe(&self, epoch: Epoch) {
+        let _ = PROBES.try_with(|probes| probes.borrow_mut().push((self.address(), epoch)));
+    }
+
+    #[cold]
+    pub fn leave_probe() {
+        let _ = PROBES.try_with(|probes| probes.borrow_mut().pop());
+    }
+
+    pub fn is_inside_probe(&self, epoch: Epoch) -> bool {
+        PROBES.try_with(|it| it.borrow().contains(&(self.address(), epoch))).unwrap_or(false)
+    }
+
+    /// Under the lock: stops calls from changing the streak, and returns what they did to it.
+    #[inline]
+    pub fn freeze(&self) -> Option<(Epoch, Streak)> {
+        if self.word().has(Word::BY_TIME) {
+            return None;
+        }
+        let word = Word(self.word.fetch_or(Word::FROZEN, AcqRel));
+        let mut run = word.run();
+        if !run.restarted {
+            run.failures -= self.published_streak.load(Relaxed);
+        }
+        (run != Streak::default()).then_some((word.epoch(), run))
+    }
+
+    /// Under the lock: shows calls the machine's state.
+    #[inline]
+    pub fn publish(&self, view: &View) {
+        let settings = view.policy.settings();
+        let mut flags = flag(view.phase.status().state != State::Closed, Word::REJECTING)
+            | flag(view.is_stale, Word::STALE)
+            | flag(view.is_failure_urgent, Word::FAILURE_LOCKS);
+        store(&self.rejects_until, view.phase.rejects_until(settings));
+        match *view.phase {
+            Phase::Open { .. } => {
+                flags |= Word::IN_BREAK;
+                store(&self.break_began, view.record.since);
+            }
+            Phase::Forced(Force { open: false, until }) if until != Time::NEVER => {
+                flags |= Word::EXPIRING;
+                store(&self.force_ends, until);
+            }
+            _ => {}
+        }
+        if let Some(limit) = settings.slow_call() {
+            flags |= Word::TIMED;
+            store(&self.slow_call_nanos, Time(0).plus(limit));
+        }
+        match view.policy.counting() {
+            Counting::InARow { streak, safe_failures } => {
+                let streak = streak.min(Word::LONGEST_STREAK);
+                self.safe_failures.store(safe_failures.min(Word::LONGEST_STREAK), Relaxed);
+                self.published_streak.store(streak, Relaxed);
+                flags |= u64::from(streak);
+            }
+            Counting::ByTime { needs_exact_clock } => {
+                flags |= Word::BY_TIME | Word::FAILURE_LOCKS | flag(needs_exact_clock, Word::EXACT);
+            }
+        }
+        let word = Word::new(view.epoch, flags);
+        if self.word.load(Relaxed) != word.0 {
+            self.word.store(word.0, Release);
+        }
+    }
+
+    #[inline]
+    fn word(&self) -> Word {
+        Word(self.word.load(Acquire))
+    }
+
+    fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+}
+
+/// Whether `deadline` is further off than the coarse clock can be wrong.
+#[inline]
+fn is_surely_before(coarse_now: Time, deadline: Time) -> bool {
+    coarse_now.0 + Clock::LAG_NANOS < deadline.0
+}
+
+#[inline]
+fn load(place: &AtomicI64) -> Time {
+    Time(place.load(Relaxed))
+}
+
+/// A needless write would take the cache line from every core that is reading it.
+#[inline]
+fn store(place: &AtomicI64, time: Time) {
+    if load(place) != time {
+        place.store(time.0, Relaxed);
+    }
+}
+
+#[inline]
+fn flag(is_set: bool, flag: u64) -> u64 {
+    if is_set { flag } else { 0 }
+}
+
+/// All that a healthy call reads: the epoch in the high half, and flags and the streak in the low.
+#[derive(Clone, Copy)]
+struct Word(u64);
+
+impl Word {
+    /// A longer streak is counted under the lock.
+    const LONGEST_STREAK: u32 = (1 << 20) - 1;
+    const STREAK: u64 = Self::LONGEST_STREAK as u64;
+    const EPOCH: u64 = u64::MAX << 32;
+
+    /// A success has ended the streak since the word was published.
+    const RESTARTED: u64 = 1 << 20;
+    /// Only the lock's holder may change the streak.
+    const FROZEN: u64 = 1 << 21;
+    /// The next failure takes the lock.
+    const FAILURE_LOCKS: u64 = 1 << 22;
+    /// Outcomes are counted by their time.
+    const BY_TIME: u64 = 1 << 23;
+    /// That time has to come from the exact clock.
+    const EXACT: u64 = 1 << 24;
+    /// Open or half-open.
+    const REJECTING: u64 = 1 << 25;
+    /// Open and not forced, so a rejection can say when to retry.
+    const IN_BREAK: u64 = 1 << 26;
+    /// Forced closed, until `force_ends`.
+    const EXPIRING: u64 = 1 << 27;
+    /// The store may hold a newer state.
+    const STALE: u64 = 1 << 28;
+    /// `slow_call` is set.
+    const TIMED: u64 = 1 << 29;
+
+    #[inline]
+    fn new(epoch: Epoch, low_half: u64) -> Self {
+        Self(u64::from(epoch.0) << 32 | low_half)
+    }
+
+    #[inline]
+    fn epoch(self) -> Epoch {
+        Epoch((self.0 >> 32) as u32)
+    }
+
+    #[inline]
+    fn has(self, any_flag: u64) -> bool {
+        self.0 & any_flag != 0
+    }
+
+    #[inline]
+    fn streak(self) -> u32 {
+        (self.0 & Self::STREAK) as u32
+    }
+
+    #[inline]
+    fn run(self) -> Streak {
+        Streak { restarted: self.has(Self::RESTARTED), failures: self.streak() }
+    }
+
+    #[inline]
+    fn with_run(self, run: Streak) -> Self {
+        Self(
+            self.0 & !Self::STREAK | flag(run.restarted, Self::RESTARTED) | u64::from(run.failures),
+        )
+    }
+
+    /// Whether a success from `epoch` needs no clock, and has no streak to end.
+    #[inline]
+    fn only_counts_success(self, epoch: Epoch) -> bool {
+        const WORK: u64 =
+            Word::STREAK | Word::REJECTING | Word::STALE | Word::TIMED | Word::BY_TIME;
+        self.0 & (Self::EPOCH | WORK) == Self::new(epoch, 0).0
+    }
+
+    #[inline(always)]
+    fn outcome_time(self, clock: &Clock) -> Time {
+        if self.has(Self::EXACT) { clock.now() } else { clock.coarse() }
+    }
+}

@@ -1,0 +1,441 @@
+//! One breaker or key. It joins the fast state, the lock, the keys and the events.
+
+use std::fmt;
+use std::sync::atomic::AtomicU8;
+use std::sync::{Arc, Weak};
+
+use once_cell::race::OnceBox;
+
+use super::counters::ThreadCounters;
+use super::fast_state::{FastState, Remainder};
+use super::key_table::{KeyTable, Keyed};
+use super::locked::{Backend, Locked};
+use super::shared::{Shared, Warning};
+use super::snapshot::{Snapshot, Totals};
+use crate::fleet::{Member, Notice, Replica, Wait};
+use crate::key::{KeyName, KeyOverrides};
+use crate::machine::{
+    Admission, Count, Epoch, Force, Machine, Origin, Outcome, PackedAdmission, Settings, State,
+    StateMachine, Streak, Time, View,
+};
+use crate::sync::Mutex;
+use crate::text::Escaped;
+
+/// What a [`Breaker`](crate::Breaker) points to. The fields that calls touch come first, to share
+/// cache lines with each other and not with the lock.
+#[repr(C)]
+pub struct BreakerInner {
+    fast: FastState,
+    shared: Arc<Shared>,
+    /// How much a key has been asked for lately.
+    uses: AtomicU8,
+    key: Option<KeyInfo>,
+    keys: OnceBox<KeyTable<Self>>,
+    locked: Mutex<Locked>,
+}
+
+/// What only a key has.
+#[repr(C)]
+struct KeyInfo {
+    name: KeyName,
+    overrides: Option<KeyOverrides>,
+    parent: Weak<BreakerInner>,
+}
+
+impl BreakerInner {
+    pub(super) fn new(shared: Shared, settings: Settings) -> Arc<Self> {
+        let (mut machine, now) = (shared.new_machine(settings), shared.clock().now());
+        if shared.is_disabled() {
+            machine.command(Some(Force { open: false, until: Time::NEVER }), now);
+            machine.take_changes();
+        }
+        let breaker = Self::assemble(Arc::new(shared), None, machine);
+        // Reading the store now spares the first call its wait.
+        breaker.step(|locked| locked.mark_used(now));
+        breaker
+    }
+
+    fn assemble(shared: Arc<Shared>, key: Option<KeyInfo>, machine: Machine) -> Arc<Self> {
+        let is_key = key.is_some();
+        let (command, _) = shared.command();
+        let machine = machine.under(command);
+        Arc::new_cyclic(|weak: &Weak<Self>| {
+            let backend = match shared.fleet() {
+                None => Backend::Memory(machine),
+                Some(fleet) => {
+                    let id = fleet.id(shared.name(), key.as_ref().map(|key| &key.name));
+                    Backend::Fleet(Replica::new(machine, &fleet.hub, &id, weak.clone(), is_key))
+                }
+            };
+            let locked = Locked::new(backend, command);
+            let counters = if is_key { ThreadCounters::common() } else { ThreadCounters::new() };
+            let fast = FastState::new(counters);
+            fast.publish(&locked.view());
+            Self {
+                key,
+                uses: AtomicU8::new(0),
+                shared,
+                fast,
+                keys: OnceBox::new(),
+                locked: Mutex::new(locked),
+            }
+        })
+    }
+
+    #[inline]
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.shared
+    }
+
+    #[inline]
+    pub(super) fn fast(&self) -> &FastState {
+        &self.fast
+    }
+
+    #[inline]
+    pub(super) fn key_name(&self) -> Option<&KeyName> {
+        self.key.as_ref().map(|key| &key.name)
+    }
+
+    fn now(&self) -> Time {
+        self.shared.clock().now()
+    }
+
+    // The lock
+
+    /// Reads the state without taking a step, and so runs no user code.
+    pub(crate) fn view<R>(&self, read: impl FnOnce(View) -> R) -> R {
+        read(self.locked.lock().view())
+    }
+
+    /// Runs `step` under the lock. A command that it brings is from another process.
+    #[inline]
+    fn step<R>(&self, step: impl FnOnce(&mut Locked) -> R) -> R {
+        self.step_from(Origin::Fleet, step)
+    }
+
+    /// Runs `step` under the lock. Then, with no lock held, it emits the events and passes on any
+    /// new command to the keys.
+    fn step_from<R>(&self, origin: Origin, step: impl FnOnce(&mut Locked) -> R) -> R {
+        let mut locked = self.locked.lock();
+        self.freeze(&mut locked);
+        let result = step(&mut locked);
+        let view = locked.view();
+        self.fast.publish(&view);
+        let (has_changes, command) = (view.has_changes, view.record.last_command());
+        let has_command = self.key.is_none() && locked.note_command(command);
+        if has_command {
+            self.shared.set_command(command, origin);
+        }
+        let emits = has_changes && locked.start_emitting();
+        drop(locked);
+        if emits {
+            self.emit_events();
+        }
+        if has_command && let Some(keys) = self.keys.get() {
+            keys.recheck_breaks();
+            keys.all().0.iter().for_each(|key| key.follow_parent());
+        }
+        result
+    }
+
+    #[inline]
+    fn freeze(&self, locked: &mut Locked) {
+        if let Some((epoch, run)) = self.fast.freeze() {
+            locked.state_machine().count(epoch, Count::Run(run));
+        }
+    }
+
+    /// One thread emits at a time, so events arrive in order, and a listener that causes a change
+    /// is not called from inside itself.
+    #[cold]
+    fn emit_events(&self) {
+        let next_changes = || self.locked.lock().next_changes();
+        for change in std::iter::from_fn(next_changes).flatten() {
+            self.shared.listeners().emit(self.shared.name(), self.key_name(), change);
+        }
+    }
+
+    // Calls
+
+    #[inline(never)]
+    pub(crate) fn admit_unlocked(&self) -> Option<PackedAdmission> {
+        self.fast.admit(self.shared.clock())
+    }
+
+    #[cold]
+    pub(super) fn admit_blocking(&self) -> PackedAdmission {
+        self.admit_or_wait().unwrap_or_else(|wait| {
+            wait.block();
+            self.admit_after(&wait)
+        })
+    }
+
+    #[cold]
+    pub(crate) fn admit_or_wait(&self) -> Result<PackedAdmission, Box<Wait>> {
+        let (admission, epoch) = self.step(|locked| {
+            let (now, is_nested) = (self.now(), self.fast.is_inside_probe(locked.view().epoch));
+            let replica = locked.replica().filter(|_| !is_nested);
+            match replica.and_then(|replica| replica.begin_wait(now)) {
+                Some(wait) => Err(Box::new(wait)),
+                None => Ok(self.admit_locked(locked, now)),
+            }
+        })?;
+        Ok(self.fast.issue(admission, epoch, self.shared.clock()))
+    }
+
+    /// Ends a wait, whether or not the store has answered.
+    #[cold]
+    pub(crate) fn admit_after(&self, wait: &Wait) -> PackedAdmission {
+        let was_contested =
+            |since| self.step(|locked| locked.replica().is_some_and(|it| it.was_contested(since)));
+        let (admission, epoch) = match wait.end(was_contested) {
+            Some((epoch, lease)) => (Admission::Probe(lease), epoch),
+            None => self.step(|locked| self.admit_locked(locked, self.now())),
+        };
+        self.fast.issue(admission, epoch, self.shared.clock())
+    }
+
+    fn admit_locked(&self, locked: &mut Locked, now: Time) -> (Admission, Epoch) {
+        let is_nested = self.fast.is_inside_probe(locked.view().epoch);
+        let admission =
+            if is_nested { Admission::Nested } else { locked.state_machine().admit(now) };
+        (admission, locked.view().epoch)
+    }
+
+    /// Ends a wait whose call was dropped.
+    #[cold]
+    #[allow(clippy::boxed_local, reason = "freeing it here keeps that code out of every caller")]
+    pub(crate) fn cancel_wait(&self, wait: Box<Wait>) {
+        if let Some((epoch, lease)) = wait.cancel() {
+            self.step(|locked| {
+                locked.state_machine().finish_probe(epoch, lease, Outcome::Ignored, self.now());
+            });
+        }
+    }
+
+    #[inline]
+    pub(super) fn finish(&self, call: PackedAdmission, outcome: Outcome) {
+        if outcome != Outcome::Success {
+            self.finish_other(call, outcome);
+        } else if !self.fast.finish_healthy(call.epoch()) {
+            self.finish_success(call);
+        }
+    }
+
+    /// Compiled apart from the other outcomes, as most calls with a window or a key end here.
+    #[inline(never)]
+    fn finish_success(&self, call: PackedAdmission) {
+        self.finish_unlocked(call, Outcome::Success);
+    }
+
+    #[inline(never)]
+    fn finish_other(&self, call: PackedAdmission, outcome: Outcome) {
+        self.finish_unlocked(call, outcome);
+    }
+
+    #[inline(always)]
+    fn finish_unlocked(&self, call: PackedAdmission, outcome: Outcome) {
+        match self.fast.finish(call, outcome, self.shared.clock()) {
+            Remainder::Nothing => {}
+            Remainder::EndStreak => self.end_streak(call.epoch()),
+            Remainder::Count(outcome) => self.finish_locked(call, outcome),
+        }
+    }
+
+    #[cold]
+    fn end_streak(&self, epoch: Epoch) {
+        self.step(|locked| locked.state_machine().count(epoch, Count::Run(Streak::SUCCESS)));
+    }
+
+    #[inline(never)]
+    fn finish_locked(&self, call: PackedAdmission, outcome: Outcome) {
+        let clock = self.shared.clock();
+        let at = self.fast.outcome_time(clock);
+        self.step(|locked| locked.finish(call, outcome, at, self.fast.counters(), clock));
+    }
+
+    // Commands
+
+    /// Forces it, or resets it if `force` is `None`.
+    pub(super) fn command(&self, force: Option<Force>) {
+        if self.shared.is_disabled() {
+            return;
+        }
+        self.step_from(Origin::Local, |locked| locked.state_machine().command(force, self.now()));
+        let parent = self.key.as_ref().and_then(|key| key.parent.upgrade());
+        if let Some(siblings) = parent.as_ref().and_then(|parent| parent.keys.get()) {
+            siblings.recheck_breaks();
+        }
+    }
+
+    fn follow_parent(&self) {
+        self.step(|locked| {
+            let (command, origin) = self.shared.command();
+            if locked.note_command(command) {
+                locked.state_machine().follow_parent(command, origin, self.now());
+            }
+        });
+    }
+
+    #[cfg(feature = "test-util")]
+    pub(crate) fn trip(&self) {
+        self.step(|locked| locked.trip(self.now()));
+    }
+
+    // Keys
+
+    #[inline]
+    pub(super) fn known_key(&self, key: &str) -> Option<Arc<Self>> {
+        self.keys.get()?.get((key, true))
+    }
+
+    /// Finds or makes a key. A key's own keys go into its parent's table, for as long as it has one.
+    #[cold]
+    pub(super) fn add_key(
+        self: &Arc<Self>,
+        key: &str,
+        settings: Settings,
+        overrides: Option<KeyOverrides>,
+    ) -> Arc<Self> {
+        let (name, parent) = match &self.key {
+            None => (KeyName::new(key), Arc::downgrade(self)),
+            Some(own) => (own.name.join(key), own.parent.clone()),
+        };
+        let owner = parent.upgrade().unwrap_or_else(|| Arc::clone(self));
+        let keys = owner.keys.get_or_init(|| Box::new(KeyTable::new()));
+        let key = keys.get_or_insert(name, settings.max_keys(), self.shared.clock(), |name| {
+            let key = KeyInfo { name, overrides, parent };
+            Self::assemble(Arc::clone(&self.shared), Some(key), self.shared.new_machine(settings))
+        });
+        if overrides.is_some() && key.overrides() != overrides {
+            let line = "asked for with another threshold or failure rate; it keeps its first";
+            self.shared.warn_once(Warning::OtherKeyOverrides, format_args!("{key}: {line}"));
+        }
+        key
+    }
+
+    #[inline]
+    pub(crate) fn overrides(&self) -> Option<KeyOverrides> {
+        self.key.as_ref()?.overrides
+    }
+
+    // Reading
+
+    pub(super) fn state(&self) -> State {
+        self.step(|locked| {
+            locked.mark_used(self.now());
+            locked.view().phase.status().state
+        })
+    }
+
+    pub(super) fn snapshot(&self) -> Snapshot {
+        let mut snapshot = self.snapshot_without_keys();
+        let (keys, evicted) = self.keys.get().map(KeyTable::all).unwrap_or_default();
+        snapshot.totals =
+            keys.iter().fold(snapshot.totals.plus(evicted), |sum, key| sum.plus(key.totals()));
+        snapshot.key_count = keys.len();
+        snapshot.keys = (keys.iter())
+            .filter(|key| key.view(|view| view.phase.status().state != State::Closed))
+            .map(|key| key.snapshot_without_keys())
+            .filter(|key| key.state != State::Closed)
+            .collect();
+        snapshot.keys.sort_by(|a, b| a.key.cmp(&b.key));
+        snapshot
+    }
+
+    fn snapshot_without_keys(&self) -> Snapshot {
+        let (name, key) = (self.shared.name().to_string(), self.key_name().map(KeyName::label));
+        self.step(|locked| {
+            locked.drain(self.fast.counters());
+            let (now, store) = (self.now(), locked.replica().map(|replica| replica.health()));
+            locked.state_machine().expire(now);
+            let (counts, view) = (locked.state_machine().counts(now), locked.view());
+            Snapshot {
+                name,
+                key,
+                state: view.phase.status().state,
+                forced: view.phase.status().forced,
+                time_left: view.phase.time_left(now),
+                settings: *view.policy.settings(),
+                counts,
+                totals: locked.totals(self.fast.counters()),
+                store,
+                key_count: 0,
+                keys: Vec::new(),
+            }
+        })
+    }
+}
+
+impl Keyed for BreakerInner {
+    #[inline]
+    fn key(&self) -> (&str, bool) {
+        self.key_name().map_or(("", false), KeyName::parts)
+    }
+
+    #[inline]
+    fn uses(&self) -> &AtomicU8 {
+        &self.uses
+    }
+
+    fn holds_until(&self) -> Time {
+        self.view(|view| view.record.phase.holds_until())
+    }
+
+    fn totals(&self) -> Totals {
+        self.locked.lock().totals(self.fast.counters())
+    }
+}
+
+impl Member for BreakerInner {
+    fn visit(&self, step: &mut dyn FnMut(&mut Replica)) {
+        self.step(|locked| {
+            locked.drain(self.fast.counters());
+            let calls = locked.totals(self.fast.counters()).calls();
+            if let Some(replica) = locked.replica() {
+                replica.note_calls(calls, self.now());
+                step(replica);
+            }
+        });
+    }
+
+    fn id(&self) -> String {
+        let id = self.shared.fleet().map(|fleet| fleet.id(self.shared.name(), self.key_name()));
+        id.unwrap_or_default()
+    }
+
+    fn parent(&self) -> Option<Arc<dyn Member>> {
+        Some(self.key.as_ref()?.parent.upgrade()?)
+    }
+
+    fn notice(&self, notice: Notice) {
+        let warning = match notice {
+            Notice::Unusable(_) => Warning::UnusableEntry,
+            Notice::Corrupt => Warning::CorruptRecord,
+            Notice::OtherSettings => Warning::OtherSettings,
+        };
+        self.shared.warn_once(warning, format_args!("{self}: {notice}"));
+    }
+}
+
+impl Drop for BreakerInner {
+    fn drop(&mut self) {
+        if self.shared.fleet().is_some() {
+            let mut locked = self.locked.lock();
+            self.freeze(&mut locked);
+            locked.drain(self.fast.counters());
+            if let Some(replica) = locked.take_replica() {
+                replica.final_flush(|| self.id());
+            }
+        }
+    }
+}
+
+/// Its name, and its key's label, for the log.
+impl fmt::Display for BreakerInner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Escaped(self.shared.name()).fmt(f)?;
+        self.key_name().map_or(Ok(()), |key| write!(f, "[{}]", key.label()))
+    }
+}

@@ -1,0 +1,166 @@
+//! The part of a breaker that is behind its lock.
+
+use std::mem;
+
+use super::counters::{ThreadCounters, UndrainedSuccesses};
+use super::snapshot::Totals;
+use crate::clock::Clock;
+use crate::fleet::Replica;
+use crate::machine::{
+    Admission, Change, Command, Count, Generation, Machine, Outcome, PackedAdmission, StateMachine,
+    Time, View,
+};
+
+pub(super) struct Locked {
+    backend: Backend,
+    /// Those drained from the threads' counters, and those that never went through one.
+    successes: u64,
+    /// The id of the last command that a parent gave its keys, or that a key took, and whether it
+    /// was then a force.
+    last_command: (Generation, bool),
+    /// Some thread is emitting events, and will emit any new ones too.
+    is_emitting: bool,
+}
+
+pub(super) enum Backend {
+    Memory(Machine),
+    Fleet(Replica),
+}
+
+impl Locked {
+    pub fn new(backend: Backend, command: Command) -> Self {
+        let mut locked =
+            Self { backend, successes: 0, last_command: (0, false), is_emitting: false };
+        locked.note_command(command);
+        locked
+    }
+
+    #[inline]
+    pub fn state_machine(&mut self) -> &mut dyn StateMachine {
+        match &mut self.backend {
+            Backend::Memory(machine) => machine,
+            Backend::Fleet(replica) => replica,
+        }
+    }
+
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        match &self.backend {
+            Backend::Memory(machine) => machine.view(),
+            Backend::Fleet(replica) => replica.view(),
+        }
+    }
+
+    /// `None` in memory.
+    #[inline]
+    pub fn replica(&mut self) -> Option<&mut Replica> {
+        match &mut self.backend {
+            Backend::Memory(_) => None,
+            Backend::Fleet(replica) => Some(replica),
+        }
+    }
+
+    /// Takes the replica out of a breaker that is being dropped.
+    pub fn take_replica(&mut self) -> Option<Replica> {
+        let unused = Backend::Memory(Machine::new(*self.view().policy.settings(), 0));
+        match mem::replace(&mut self.backend, unused) {
+            Backend::Memory(_) => None,
+            Backend::Fleet(replica) => Some(replica),
+        }
+    }
+
+    /// Brings the state up to date for someone who uses the breaker.
+    pub fn mark_used(&mut self, now: Time) {
+        match &mut self.backend {
+            Backend::Memory(machine) => machine.expire(now),
+            Backend::Fleet(replica) => replica.mark_used(now),
+        }
+    }
+
+    /// Opens a breaker in memory as enough failures would.
+    #[cfg(feature = "test-util")]
+    pub fn trip(&mut self, now: Time) {
+        if let Backend::Memory(machine) = &mut self.backend {
+            machine.trip(now);
+        }
+    }
+
+    /// Takes the outcome of a call that ended at `at`.
+    #[inline]
+    pub fn finish(
+        &mut self,
+        call: PackedAdmission,
+        outcome: Outcome,
+        at: Time,
+        counters: &ThreadCounters,
+        clock: &Clock,
+    ) {
+        if outcome == Outcome::Success {
+            self.successes += 1;
+        }
+        let machine = self.state_machine();
+        match (call.unpack(), outcome) {
+            (Admission::Probe(lease), _) => {
+                machine.finish_probe(call.epoch(), lease, outcome, clock.now());
+            }
+            (Admission::Call, Outcome::Success) => {
+                machine.count(call.epoch(), Count::Success(at));
+                let (epoch, until) = (machine.view().epoch, machine.end_of_bucket(at));
+                self.count_successes(counters.reopen(epoch, at, until));
+            }
+            // Other threads' counters are only read when their successes could decide something.
+            (Admission::Call, Outcome::Failure) => {
+                let may_trip = machine.count(call.epoch(), Count::Failure(at));
+                if may_trip {
+                    self.drain(counters);
+                    self.state_machine().check_trip(clock.now());
+                }
+            }
+            _ => {}
+        }
+        if let Some(replica) = self.replica().filter(|replica| replica.view().is_stale) {
+            replica.mark_used(clock.now());
+        }
+    }
+
+    /// Counts the successes that calls have left in the threads' counters.
+    pub fn drain(&mut self, counters: &ThreadCounters) {
+        counters.drain(|undrained| self.count_successes(undrained));
+    }
+
+    fn count_successes(&mut self, undrained: UndrainedSuccesses) {
+        let UndrainedSuccesses { epoch, successes, at } = undrained;
+        if successes > 0 {
+            self.successes += successes;
+            self.state_machine().count(epoch, Count::Drained { successes, at });
+        }
+    }
+
+    pub fn totals(&self, counters: &ThreadCounters) -> Totals {
+        counters.totals(self.successes)
+    }
+
+    /// Returns whether `command` differs from the last one noted.
+    #[inline]
+    pub fn note_command(&mut self, command: Command) -> bool {
+        let latest = (command.id, command.force.is_some());
+        let is_new = latest != self.last_command;
+        if is_new {
+            self.last_command = latest;
+        }
+        is_new
+    }
+
+    /// Returns whether this thread is now the one to call [`next_changes`](Self::next_changes).
+    #[inline]
+    pub fn start_emitting(&mut self) -> bool {
+        !mem::replace(&mut self.is_emitting, true)
+    }
+
+    /// The changes to emit. After `None`, any thread may start emitting again.
+    pub fn next_changes(&mut self) -> Option<Vec<Change>> {
+        let changes = self.state_machine().take_changes();
+        self.is_emitting = !changes.is_empty();
+        self.is_emitting.then_some(changes)
+    }
+}

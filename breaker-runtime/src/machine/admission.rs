@@ -1,0 +1,94 @@
+//! The answer to a call that asks to run.
+
+use std::num::NonZeroU64;
+
+use super::Time;
+
+/// Numbers the periods between the changes of state that this process has seen. A call carries the
+/// epoch in which it began, and decides nothing in any other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Epoch(pub u32);
+
+/// Tells a probe from the others of its half-open period.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LeaseId(pub u32);
+
+impl LeaseId {
+    /// Every id is below this, and above 0.
+    pub const LIMIT: u32 = 1 << 28;
+}
+
+/// What a call may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Admission {
+    Call,
+    Probe(LeaseId),
+    /// Run inside a probe's body. Only the probe's outcome counts.
+    Nested,
+    /// `nanos_left` is the rest of the break, and is positive only in one.
+    Rejected {
+        nanos_left: i64,
+    },
+}
+
+impl Admission {
+    /// Half-open or forced, when there is no telling how long the caller has to wait.
+    pub const REJECTED: Self = Self::Rejected { nanos_left: 0 };
+
+    #[inline]
+    pub fn rejected_in_break(now: Time, until: Time) -> Self {
+        Self::Rejected { nanos_left: until.0 - now.0 }
+    }
+}
+
+/// An [`Admission`] with its epoch and its start, as two integers so that it stays in registers.
+#[derive(Clone, Copy)]
+pub(crate) struct PackedAdmission {
+    /// The epoch in the high half. In the low half, a lease or one of the flags.
+    bits: NonZeroU64,
+    /// When a call started, or what is left of a rejected call's break.
+    nanos: i64,
+}
+
+impl PackedAdmission {
+    const LEASE: u64 = (LeaseId::LIMIT as u64 - 1) << 1;
+    const NESTED: u64 = 1 << 30;
+    const REJECTED: u64 = 1 << 31;
+
+    /// `started` is [`Time::NEVER`] for a call that is not timed.
+    #[inline]
+    pub fn new(admission: Admission, epoch: Epoch, started: Time) -> Self {
+        let (low, nanos) = match admission {
+            Admission::Call => (0, started.0),
+            Admission::Probe(lease) => (u64::from(lease.0) << 1, started.0),
+            Admission::Nested => (Self::NESTED, started.0),
+            Admission::Rejected { nanos_left } => (Self::REJECTED, nanos_left),
+        };
+        Self { bits: NonZeroU64::MIN | (u64::from(epoch.0) << 32 | low), nanos }
+    }
+
+    #[inline]
+    pub fn unpack(self) -> Admission {
+        match self.bits.get() & (Self::LEASE | Self::NESTED | Self::REJECTED) {
+            low if low & Self::REJECTED != 0 => Admission::Rejected { nanos_left: self.nanos },
+            0 => Admission::Call,
+            Self::NESTED => Admission::Nested,
+            lease => Admission::Probe(LeaseId((lease >> 1) as u32)),
+        }
+    }
+
+    #[inline]
+    pub fn epoch(self) -> Epoch {
+        Epoch((self.bits.get() >> 32) as u32)
+    }
+
+    #[inline]
+    pub fn is_probe(self) -> bool {
+        self.bits.get() & Self::LEASE != 0
+    }
+
+    #[inline]
+    pub fn started(self) -> Time {
+        Time(self.nanos)
+    }
+}

@@ -1,0 +1,267 @@
+//! One process's breaker: a record, a policy, and the changes that have not been emitted yet.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::{
+    Admission, Command, Count, Counts, Epoch, Force, LeaseId, Origin, Outcome, Phase, Policy,
+    Reason, Record, Settings, Status, Time,
+};
+
+/// The steps that a breaker takes under its lock. A [`Machine`] takes them in memory, and the
+/// fleet's replica also tells a store.
+pub(crate) trait StateMachine {
+    fn view(&self) -> View<'_>;
+
+    /// The counts so far, or those that tripped it.
+    fn counts(&mut self, now: Time) -> Counts;
+
+    /// Until when successes can be counted together with one at `at`.
+    fn end_of_bucket(&mut self, at: Time) -> Time;
+
+    fn take_changes(&mut self) -> Vec<Change>;
+
+    /// Ends the forces whose time is up.
+    fn expire(&mut self, now: Time);
+
+    fn admit(&mut self, now: Time) -> Admission;
+
+    /// Returns whether [`check_trip`](Self::check_trip) is due, once all successes are counted.
+    fn count(&mut self, epoch: Epoch, count: Count) -> bool;
+
+    /// Opens it if the counts say so.
+    fn check_trip(&mut self, now: Time) -> Option<Reason>;
+
+    fn finish_probe(&mut self, epoch: Epoch, lease: LeaseId, outcome: Outcome, now: Time);
+
+    /// Forces it, or resets it if `force` is `None`.
+    fn command(&mut self, force: Option<Force>, now: Time);
+
+    /// Has a key take its parent's command. One from another process may arrive late, and then
+    /// leaves alone what the key has done since.
+    fn follow_parent(&mut self, command: Command, origin: Origin, now: Time);
+}
+
+/// What can be read of a [`StateMachine`] between its steps.
+pub(crate) struct View<'a> {
+    pub epoch: Epoch,
+    /// The phase that calls meet, which for a key may be its parent's force.
+    pub phase: &'a Phase,
+    pub record: &'a Record,
+    pub policy: &'a Policy,
+    pub has_changes: bool,
+    /// The store may hold a newer state, so every call has to take the lock.
+    pub is_stale: bool,
+    /// The next failure has to take the lock, to be sent to the store at once.
+    pub is_failure_urgent: bool,
+}
+
+/// A change of state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Change {
+    pub from: Status,
+    pub to: Status,
+    pub reason: Reason,
+    pub origin: Origin,
+    pub time_left: Option<Duration>,
+    /// A key changed because its parent did.
+    pub inherited: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Machine {
+    record: Record,
+    policy: Policy,
+    /// It is kept out of the record, so that a force is not stored once for each key.
+    parent_force: Option<Phase>,
+    /// The parent's last command cleared all that this key did before this moment.
+    cleared_at: Time,
+    epoch: Epoch,
+    rng: Rng,
+    changes: Vec<Change>,
+}
+
+impl Machine {
+    pub fn new(settings: Settings, seed: u64) -> Self {
+        Self {
+            record: Record::INITIAL,
+            policy: Policy::new(settings),
+            parent_force: None,
+            cleared_at: Time::MIN,
+            epoch: Epoch::default(),
+            rng: Rng::with_seed(seed),
+            changes: Vec::new(),
+        }
+    }
+
+    /// A key's machine, which starts under its parent's last command.
+    pub fn under(self, command: Command) -> Self {
+        Self { parent_force: command.force.map(Phase::Forced), cleared_at: command.at, ..self }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.policy.settings()
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    pub fn policy(&mut self) -> &mut Policy {
+        &mut self.policy
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    pub fn cleared_at(&self) -> Time {
+        self.cleared_at
+    }
+
+    pub fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
+    }
+
+    /// The phase that calls meet: a key's own force, else its parent's, else that of its record.
+    pub fn phase(&self) -> &Phase {
+        match (&self.record.phase, &self.parent_force) {
+            (own @ Phase::Forced(_), _) | (own, None) => own,
+            (_, Some(parents)) => parents,
+        }
+    }
+
+    pub fn is_counting(&self) -> bool {
+        matches!(self.phase(), Phase::Closed)
+    }
+
+    /// Whether the outcome of a call that began in `epoch` counts towards a trip.
+    pub fn is_counting_in(&self, epoch: Epoch) -> bool {
+        epoch == self.epoch && self.is_counting()
+    }
+
+    pub fn free_probes(&self, now: Time) -> usize {
+        self.phase().free_probes(self.settings(), now)
+    }
+
+    /// Opens it whatever the counts say.
+    pub fn trip(&mut self, now: Time) {
+        let (reason, counts) = (self.policy.reason(), self.policy.counts(now));
+        self.step(Origin::Local, now, |m| {
+            m.record.trip(reason, counts, m.policy.settings(), now, &mut m.rng)
+        });
+    }
+
+    /// Takes a record from the store in place of its own.
+    pub fn adopt(&mut self, record: Record, origin: Origin, now: Time) {
+        self.step(origin, now, |m| m.record = record);
+    }
+
+    fn step<R>(&mut self, origin: Origin, now: Time, step: impl FnOnce(&mut Self) -> R) -> R {
+        self.step_with_reason(None, origin, now, step)
+    }
+
+    /// Every change goes through here, so none can miss its new epoch or its event. `reason` is
+    /// for a change that the record may not show.
+    fn step_with_reason<R>(
+        &mut self,
+        reason: Option<Reason>,
+        origin: Origin,
+        now: Time,
+        step: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        let (generation, from) = (self.record.generation, self.phase().status());
+        let result = step(self);
+        let to = self.phase().status();
+        if generation != self.record.generation || from != to {
+            self.epoch = Epoch(self.epoch.0.wrapping_add(1));
+            self.policy.clear();
+        }
+        if from != to {
+            let inherited = reason.is_some() && self.cleared_at != Time::MIN;
+            let (reason, time_left) =
+                (reason.unwrap_or(self.record.reason), self.phase().time_left(now));
+            self.changes.push(Change { from, to, reason, origin, time_left, inherited });
+        }
+        result
+    }
+}
+
+impl StateMachine for Machine {
+    #[inline]
+    fn view(&self) -> View<'_> {
+        View {
+            epoch: self.epoch,
+            phase: self.phase(),
+            record: &self.record,
+            policy: &self.policy,
+            has_changes: !self.changes.is_empty(),
+            is_stale: false,
+            is_failure_urgent: false,
+        }
+    }
+
+    fn counts(&mut self, now: Time) -> Counts {
+        if self.is_counting() { self.policy.counts(now) } else { self.record.cause }
+    }
+
+    fn end_of_bucket(&mut self, at: Time) -> Time {
+        self.policy.end_of_bucket(at)
+    }
+
+    fn take_changes(&mut self) -> Vec<Change> {
+        std::mem::take(&mut self.changes)
+    }
+
+    fn expire(&mut self, now: Time) {
+        if self.phase().status().forced {
+            self.step_with_reason(Some(Reason::ForceEnded), Origin::Local, now, |m| {
+                m.record.expire(now);
+                m.parent_force.take_if(|force| now >= force.holds_until());
+            });
+        }
+    }
+
+    fn admit(&mut self, now: Time) -> Admission {
+        self.expire(now);
+        let lease = (self.free_probes(now) > 0).then(|| {
+            self.step(Origin::Local, now, |m| m.record.lease(m.policy.settings(), now, &mut m.rng))
+        });
+        lease.flatten().map_or_else(|| self.phase().without_probe(now), Admission::Probe)
+    }
+
+    fn count(&mut self, epoch: Epoch, count: Count) -> bool {
+        self.is_counting_in(epoch) && self.policy.count(count)
+    }
+
+    fn check_trip(&mut self, now: Time) -> Option<Reason> {
+        let counts = self.policy.counts(now);
+        let reason = self.policy.verdict(counts).filter(|_| self.is_counting())?;
+        self.trip(now);
+        Some(reason)
+    }
+
+    fn finish_probe(&mut self, epoch: Epoch, lease: LeaseId, outcome: Outcome, now: Time) {
+        if epoch == self.epoch {
+            self.step(Origin::Local, now, |m| {
+                m.record.finish_probe(lease, outcome, m.policy.settings(), now, &mut m.rng)
+            });
+        }
+    }
+
+    fn command(&mut self, force: Option<Force>, now: Time) {
+        self.step(Origin::Local, now, |m| m.record.command(force, now, &mut m.rng));
+    }
+
+    fn follow_parent(&mut self, command: Command, origin: Origin, now: Time) {
+        self.expire(now);
+        let reason = if command.force.is_some() { Reason::Forced } else { Reason::Reset };
+        self.step_with_reason(Some(reason), origin, now, |m| {
+            if origin == Origin::Local || m.record.since < command.at {
+                m.record.close(Reason::Reset, now, &mut m.rng);
+            }
+            (m.parent_force, m.cleared_at) = (command.force.map(Phase::Forced), command.at);
+        });
+    }
+}

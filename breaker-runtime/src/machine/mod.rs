@@ -1,0 +1,23 @@
+//! Settings, policies and the state machine. Nothing here does I/O, reads a clock or takes a lock:
+//! every step is given the time.
+
+mod admission;
+pub mod limits;
+#[allow(clippy::module_inception, reason = "the layer is named for its main type")]
+mod machine;
+mod outcome;
+mod policy;
+mod record;
+pub(crate) mod settings;
+mod status;
+mod time;
+
+pub(crate) use admission::{Admission, Epoch, LeaseId, PackedAdmission};
+pub(crate) use machine::{Change, Machine, StateMachine, View};
+pub use outcome::{Counts, Outcome};
+pub(crate) use policy::{Count, Counting, Policy, Streak, Tally, Window};
+pub(crate) use record::{Command, Force, Generation, Lease, Phase, Record};
+pub use settings::{BuildError, Config, Settings};
+pub(crate) use status::Status;
+pub use status::{Origin, Reason, State};
+pub(crate) use time::Time;

@@ -1,0 +1,81 @@
+use std::ops::Add;
+
+/// What a finished call says about the dependency.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    /// It works. This ends a streak of failures.
+    Success,
+    /// It does not work.
+    Failure,
+    /// Nothing either way, as when the caller's own request was wrong.
+    Ignored,
+}
+
+impl Outcome {
+    /// The default classifier: `Ok` is a success and every `Err` a failure.
+    #[inline]
+    pub fn of<T, E>(result: &Result<T, E>) -> Self {
+        if result.is_ok() { Self::Success } else { Self::Failure }
+    }
+
+    /// A classifier for which only some errors are failures. The others are ignored.
+    ///
+    /// ```
+    /// use breaker_runtime::{Breaker, Outcome, State};
+    /// use std::io::{Error, ErrorKind};
+    ///
+    /// let breaker = Breaker::builder("files").threshold(1).build()?;
+    /// let classify = Outcome::failure_if(|e: &Error| e.kind() != ErrorKind::NotFound);
+    /// let result = breaker.call_with(classify, || Err::<(), _>(ErrorKind::NotFound.into()));
+    /// assert!(result.is_err());
+    /// assert_eq!(breaker.state(), State::Closed);
+    /// # Ok::<(), breaker_runtime::BuildError>(())
+    /// ```
+    #[inline]
+    pub fn failure_if<T, E>(
+        is_failure: impl FnOnce(&E) -> bool,
+    ) -> impl FnOnce(&Result<T, E>) -> Self {
+        move |result| match result.as_ref().map_err(is_failure) {
+            Ok(_) => Self::Success,
+            Err(true) => Self::Failure,
+            Err(false) => Self::Ignored,
+        }
+    }
+}
+
+/// The outcomes that count towards a trip: those in the window, or the failures in a row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Always 0 for a breaker without a window.
+    pub successes: u64,
+    /// Failures, slow calls and panics.
+    pub failures: u64,
+}
+
+impl Counts {
+    pub(crate) const fn new(successes: u64, failures: u64) -> Self {
+        Self { successes, failures }
+    }
+
+    /// Successes and failures together.
+    pub fn calls(&self) -> u64 {
+        self.successes.saturating_add(self.failures)
+    }
+
+    /// The share of failures, or `None` without calls.
+    pub fn failure_rate(&self) -> Option<f64> {
+        (self.calls() > 0).then(|| self.failures as f64 / self.calls() as f64)
+    }
+}
+
+impl Add for Counts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self::new(
+            self.successes.saturating_add(other.successes),
+            self.failures.saturating_add(other.failures),
+        )
+    }
+}

@@ -1,0 +1,267 @@
+//! A breaker's state and the rules by which it changes. A store holds the same [`Record`], so one
+//! process and a fleet take the same steps.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::{Admission, Counts, LeaseId, Outcome, Reason, Settings, State, Status, Time};
+
+/// Names the period between two changes of state. It is drawn at random, not counted up, because
+/// a store can be wiped or rolled back. 0 is the closed period of a breaker that never changed.
+pub(crate) type Generation = i64;
+
+/// A probe's right to one of the `probes` slots, until it ends or its time is up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Lease {
+    pub id: LeaseId,
+    pub until: Time,
+}
+
+/// A state set by hand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Force {
+    pub open: bool,
+    pub until: Time,
+}
+
+/// A force or a reset that a breaker has had. Its keys follow it too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Command {
+    /// The generation that it began, or 0 if there has been no command.
+    pub id: Generation,
+    pub at: Time,
+    /// `None` for a reset, and once a force has ended.
+    pub force: Option<Force>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Closed,
+    /// `round` counts the probes that have failed since the breaker was last closed.
+    Open {
+        until: Time,
+        round: u8,
+    },
+    HalfOpen {
+        round: u8,
+        passed: u32,
+        leases: Vec<Lease>,
+    },
+    Forced(Force),
+}
+
+impl Phase {
+    pub fn status(&self) -> Status {
+        let state = match self {
+            Self::Closed | Self::Forced(Force { open: false, .. }) => State::Closed,
+            Self::Open { .. } | Self::Forced(Force { open: true, .. }) => State::Open,
+            Self::HalfOpen { .. } => State::HalfOpen,
+        };
+        Status { state, forced: matches!(self, Self::Forced(_)) }
+    }
+
+    /// When its break or its force ends. Any other phase can change at once.
+    pub fn holds_until(&self) -> Time {
+        match self {
+            Self::Open { until, .. } | Self::Forced(Force { until, .. }) => *until,
+            Self::Closed | Self::HalfOpen { .. } => Time::MIN,
+        }
+    }
+
+    /// How long a break, or a force with a time limit, has left.
+    pub fn time_left(&self, now: Time) -> Option<Duration> {
+        match self.holds_until() {
+            Time::MIN | Time::NEVER => None,
+            until => Some(until.since(now)),
+        }
+    }
+
+    /// Every call before this moment is rejected, unless something else happens first.
+    pub fn rejects_until(&self, settings: &Settings) -> Time {
+        match self {
+            Self::Open { until, .. } | Self::Forced(Force { open: true, until }) => *until,
+            Self::HalfOpen { passed, leases, .. }
+                if free_slots(*passed, leases.len(), settings) == 0 =>
+            {
+                leases.iter().map(|lease| lease.until).min().unwrap_or(Time::MIN)
+            }
+            _ => Time::MIN,
+        }
+    }
+
+    /// How many probes could start at `now`.
+    pub fn free_probes(&self, settings: &Settings, now: Time) -> usize {
+        match self {
+            Self::Open { until, .. } if now >= *until => free_slots(0, 0, settings),
+            Self::HalfOpen { passed, leases, .. } => free_slots(
+                *passed,
+                leases.iter().filter(|lease| lease.until > now).count(),
+                settings,
+            ),
+            _ => 0,
+        }
+    }
+
+    /// The answer to a call that does not become a probe.
+    pub fn without_probe(&self, now: Time) -> Admission {
+        match self {
+            Self::Closed | Self::Forced(Force { open: false, .. }) => Admission::Call,
+            Self::Open { until, .. } if now < *until => Admission::rejected_in_break(now, *until),
+            _ => Admission::REJECTED,
+        }
+    }
+}
+
+/// Processes with a larger `probes` may have passed more probes than this one needs. It still gets
+/// one slot, or it could never close the breaker.
+fn free_slots(passed: u32, running: usize, settings: &Settings) -> usize {
+    (settings.probes().saturating_sub(passed).max(1) as usize).saturating_sub(running)
+}
+
+/// A breaker's state, apart from its counts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Record {
+    pub generation: Generation,
+    pub phase: Phase,
+    /// Why, and since when, it is in this phase.
+    pub reason: Reason,
+    pub since: Time,
+    /// The counts that tripped it, until it closes.
+    pub cause: Counts,
+    /// The last force or reset. It outlasts later changes, as keys may have yet to follow it.
+    pub command_id: Generation,
+    pub command_at: Time,
+}
+
+impl Record {
+    /// A breaker that has never changed state, or whose record is gone.
+    pub const INITIAL: Self = Self {
+        generation: 0,
+        phase: Phase::Closed,
+        reason: Reason::Rejoined,
+        since: Time::MIN,
+        cause: Counts::new(0, 0),
+        command_id: 0,
+        command_at: Time::MIN,
+    };
+
+    /// A number that no store has seen, for a generation or a version.
+    pub fn fresh_token(rng: &mut Rng) -> i64 {
+        rng.i64(1..1 << 48)
+    }
+
+    pub fn trip(
+        &mut self,
+        reason: Reason,
+        cause: Counts,
+        settings: &Settings,
+        now: Time,
+        rng: &mut Rng,
+    ) {
+        self.enter(Phase::Open { until: now.plus(settings.timeout()), round: 0 }, reason, now, rng);
+        self.cause = cause;
+    }
+
+    /// Starts a probe, if one may start.
+    pub fn lease(&mut self, settings: &Settings, now: Time, rng: &mut Rng) -> Option<LeaseId> {
+        if self.phase.free_probes(settings, now) == 0 {
+            return None;
+        }
+        if let Phase::Open { round, .. } = self.phase {
+            self.enter(
+                Phase::HalfOpen { round, passed: 0, leases: Vec::new() },
+                Reason::BreakEnded,
+                now,
+                rng,
+            );
+        }
+        let Phase::HalfOpen { leases, .. } = &mut self.phase else {
+            return None;
+        };
+        let id = LeaseId(rng.u32(1..LeaseId::LIMIT));
+        leases.retain(|lease| lease.until > now);
+        leases.push(Lease { id, until: now.plus(settings.timeout()) });
+        Some(id)
+    }
+
+    /// Takes the outcome of a probe of this generation, whether or not its lease has run out.
+    pub fn finish_probe(
+        &mut self,
+        id: LeaseId,
+        outcome: Outcome,
+        settings: &Settings,
+        now: Time,
+        rng: &mut Rng,
+    ) {
+        let Phase::HalfOpen { round, passed, leases } = &mut self.phase else {
+            return;
+        };
+        if let Some(place) = leases.iter().position(|lease| lease.id == id) {
+            leases.remove(place);
+        }
+        match outcome {
+            Outcome::Ignored => {}
+            Outcome::Success if passed.saturating_add(1) < settings.probes() => *passed += 1,
+            Outcome::Success => self.close(Reason::ProbesSucceeded, now, rng),
+            Outcome::Failure => {
+                let round = round.saturating_add(1);
+                let until = now.plus(later_break(round, settings, rng));
+                self.enter(Phase::Open { until, round }, Reason::ProbeFailed, now, rng);
+            }
+        }
+    }
+
+    /// Forces it, or resets it if `force` is `None`.
+    pub fn command(&mut self, force: Option<Force>, now: Time, rng: &mut Rng) {
+        match force {
+            None => self.close(Reason::Reset, now, rng),
+            Some(force) => self.enter(Phase::Forced(force), Reason::Forced, now, rng),
+        }
+        (self.command_id, self.command_at) = (self.generation, now);
+    }
+
+    #[inline]
+    pub fn last_command(&self) -> Command {
+        let force = if let Phase::Forced(force) = self.phase { Some(force) } else { None };
+        Command { id: self.command_id, at: self.command_at, force }
+    }
+
+    pub fn close(&mut self, reason: Reason, now: Time, rng: &mut Rng) {
+        self.enter(Phase::Closed, reason, now, rng);
+    }
+
+    /// Ends a force whose time is up. The generation stays, so every process arrives at the same
+    /// closed period without a write.
+    pub fn expire(&mut self, now: Time) {
+        if matches!(self.phase, Phase::Forced(force) if now >= force.until) {
+            self.phase = Phase::Closed;
+            self.reason = Reason::ForceEnded;
+        }
+    }
+
+    /// Whether it is forced, or in a break that has not ended.
+    pub fn is_binding(&self, now: Time) -> bool {
+        now < self.phase.holds_until()
+    }
+
+    fn enter(&mut self, phase: Phase, reason: Reason, now: Time, rng: &mut Rng) {
+        if matches!(phase, Phase::Closed | Phase::Forced(_)) {
+            self.cause = Counts::default();
+        }
+        self.generation = Self::fresh_token(rng);
+        self.phase = phase;
+        self.reason = reason;
+        self.since = now;
+    }
+}
+
+/// The break after `round` failed probes. Jitter keeps breakers that opened together from probing
+/// together for ever.
+fn later_break(round: u8, settings: &Settings, rng: &mut Rng) -> Duration {
+    let Some(max) = settings.max_timeout() else {
+        return settings.timeout();
+    };
+    let full = settings.timeout().saturating_mul(2u32.saturating_pow(round.into())).min(max);
+    full - (full / 10).mul_f64(rng.f64())
+}

@@ -1,0 +1,84 @@
+use std::fmt;
+
+/// Whether a breaker lets calls through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum State {
+    /// Calls run.
+    Closed,
+    /// Calls are rejected. A breaker stays open past its deadline until a call arrives.
+    Open,
+    /// A few probes run, and other calls are rejected.
+    HalfOpen,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Closed => "closed",
+            Self::Open => "open",
+            Self::HalfOpen => "half-open",
+        })
+    }
+}
+
+/// The state, and whether it is forced. A change of either is an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Status {
+    pub state: State,
+    pub forced: bool,
+}
+
+/// Why a breaker changed state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    /// `threshold` calls failed in a row.
+    FailuresInARow,
+    /// `threshold` calls failed inside the window.
+    FailuresInWindow,
+    /// The share of failures in the window exceeded `failure_rate`.
+    FailureRate,
+    /// A call arrived after the break.
+    BreakEnded,
+    /// A probe failed.
+    ProbeFailed,
+    /// All probes succeeded.
+    ProbesSucceeded,
+    /// Someone forced the state.
+    Forced,
+    /// A force with a time limit ran out.
+    ForceEnded,
+    /// Someone reset the breaker.
+    Reset,
+    /// The fleet's counts did not confirm this process's trip.
+    Withdrawn,
+    /// The process took the store's state after it had been unable to reach the store.
+    Rejoined,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::FailuresInARow => "too many failures in a row",
+            Self::FailuresInWindow => "too many failures in the window",
+            Self::FailureRate => "the failure rate is too high",
+            Self::BreakEnded => "the break is over",
+            Self::ProbeFailed => "a probe failed",
+            Self::ProbesSucceeded => "probing succeeded",
+            Self::Forced => "forced by hand",
+            Self::ForceEnded => "the force ran out",
+            Self::Reset => "reset by hand",
+            Self::Withdrawn => "the fleet's counts do not confirm the trip",
+            Self::Rejoined => "the store's state replaces this process's",
+        })
+    }
+}
+
+/// Where a change of state began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// In this process.
+    Local,
+    /// Elsewhere, and it arrived through the store.
+    Fleet,
+}

@@ -1,0 +1,303 @@
+//! What the expansion of `#[circuit_breaker]` uses. It changes without notice.
+//!
+//! Most of it gives types to closures that have no annotations, or is a bound whose error says how
+//! to fix the function.
+
+use std::future::{Future, Ready, ready};
+use std::marker::PhantomData;
+
+// A user's module may shadow this, or have no prelude.
+pub use std::boxed::Box;
+
+pub use inventory;
+
+pub use crate::breaker::{Admitting, BreakerInner, RawPermit, Rejection, Running};
+use crate::breaker::{Breaker, CallGuard, CircuitBreakerError, Classifier, ResultClassifier};
+pub use crate::machine::Config;
+use crate::machine::Outcome;
+pub use crate::registry::{Declaration, Declared, Name, Site, StoreChoice};
+use crate::store::{IntoStore, StoreSource};
+
+/// The limit of each option by its name, and the limits that join two.
+pub mod limits {
+    pub use crate::machine::limits::{duration as call_timeout, *};
+    pub use crate::machine::settings::range::*;
+}
+
+/// Begins a sync call.
+#[inline]
+pub fn admit(breaker: &Breaker) -> Result<RawPermit<&BreakerInner>, Rejection<&BreakerInner>> {
+    RawPermit::acquire(breaker.inner())
+}
+
+/// Begins an async call.
+#[inline]
+pub fn admit_async(breaker: &Breaker) -> Admitting<&BreakerInner> {
+    Admitting::new(breaker.inner())
+}
+
+/// The return types that a breaker can guard.
+#[diagnostic::on_unimplemented(
+    message = "`#[circuit_breaker]` needs a function that returns a `Result`, not `{Self}`",
+    label = "return a `Result<_, E>`, so that a call can fail and be rejected",
+    note = "a future counts too, as `impl Future<Output = Result<T, E>>` or in a `Pin<Box<_>>`"
+)]
+pub trait Fallible<E> {}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Fallible<E> for Result<T, E> {}
+
+/// [`Fallible`] seen from the error type, for every use but the first.
+///
+/// When a function returns something else, its `E` stays unknown. The compiler is silent about a
+/// bound on an unknown type, so the mistake is reported once.
+pub trait ErrorOf<R>: Sized {
+    /// The result, with only its error kept.
+    fn error_of(result: &R) -> Result<(), &Self>;
+    /// `Err(self)`.
+    fn into_result(self) -> R;
+    /// Ends a call with this result.
+    fn finish(result: R, classify: impl FnOnce(&R) -> Outcome, call: CallGuard<'_>) -> R;
+}
+
+impl<T, E> ErrorOf<Result<T, E>> for E {
+    #[inline]
+    fn error_of(result: &Result<T, E>) -> Result<(), &E> {
+        match result {
+            Ok(_) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    #[inline]
+    fn into_result(self) -> Result<T, E> {
+        Err(self)
+    }
+
+    #[inline]
+    fn finish(
+        result: Result<T, E>,
+        classify: impl FnOnce(&Result<T, E>) -> Outcome,
+        call: CallGuard<'_>,
+    ) -> Result<T, E> {
+        ResultClassifier(classify).finish(result, call)
+    }
+}
+
+/// The error types that can carry a rejection or a call timeout.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot carry the breaker's error: it lacks `From<CircuitBreakerError>`",
+    label = "a rejection or a call timeout has to be returned as this",
+    note = "if the type is yours, implement `From<CircuitBreakerError>` for it (with thiserror, add a `#[from]` variant; on a type parameter, add the bound)",
+    note = "if it is not, return a type that wraps it, such as `anyhow::Error`, `Box<dyn Error>` or an enum of your own",
+    note = "or answer rejected calls with `fallback = |rejection| ..`, which is enough unless there is a `call_timeout`"
+)]
+pub trait FromBreakerError: From<CircuitBreakerError> {}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<CircuitBreakerError>> FromBreakerError for E {}
+
+/// Stands for a function's result `R` and its error `E`, and gives those types to closures.
+pub struct Returns<R, E>(PhantomData<fn() -> (R, E)>);
+
+/// The one place that asks for a `Result`.
+#[inline]
+pub fn returns<R: Fallible<E>, E>() -> Returns<R, E> {
+    Returns(PhantomData)
+}
+
+impl<R, E> Clone for Returns<R, E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R, E> Copy for Returns<R, E> {}
+
+impl<R, E> Returns<R, E> {
+    /// A sync body. The `FnOnce` bound is what lets it return a borrow of `&mut self`.
+    #[inline]
+    pub fn body<F: FnOnce() -> R>(self, body: F) -> F {
+        body
+    }
+
+    /// The call's classifier.
+    #[inline]
+    pub fn classifier<K: FnOnce(&R) -> Outcome>(self, classify: K) -> ErrorClassifier<K, E> {
+        ErrorClassifier(classify, PhantomData)
+    }
+
+    /// The maker of an async body.
+    #[inline]
+    pub fn future<F: FnOnce() -> A, A: Future<Output = R>>(self, make: F) -> F {
+        make
+    }
+
+    /// Nothing, of the type that an async body has to return.
+    #[inline]
+    pub fn never(self) -> Option<R> {
+        None
+    }
+
+    /// The default classifier.
+    #[inline]
+    pub fn every_error(self) -> impl FnOnce(&R) -> Outcome
+    where
+        E: ErrorOf<R>,
+    {
+        |result| Outcome::of(&E::error_of(result))
+    }
+
+    /// The `failure_if` option.
+    #[inline]
+    pub fn failure_if(self, is_failure: impl FnOnce(&E) -> bool) -> impl FnOnce(&R) -> Outcome
+    where
+        E: ErrorOf<R>,
+    {
+        move |result| Outcome::failure_if(|error: &&E| is_failure(error))(&E::error_of(result))
+    }
+
+    /// Runs a sync fallback.
+    #[inline]
+    pub fn fallback(
+        self,
+        fallback: impl FnOnce(CircuitBreakerError) -> R,
+        rejection: CircuitBreakerError,
+    ) -> R {
+        fallback(rejection)
+    }
+
+    /// A fallback that is an async closure.
+    #[inline]
+    pub fn async_fallback<F: AsyncFnOnce(CircuitBreakerError) -> R>(self, fallback: F) -> F {
+        fallback
+    }
+
+    /// Runs a fallback that may give either the result or a future of it.
+    #[inline]
+    pub fn any_fallback<A: FallbackOutput<R, When>, When>(
+        self,
+        fallback: impl FnOnce(CircuitBreakerError) -> A,
+        rejection: CircuitBreakerError,
+    ) -> A::Future {
+        FallbackOutput::into_future(fallback(rejection))
+    }
+}
+
+/// A classifier of results whose error is `E`.
+pub struct ErrorClassifier<K, E>(K, PhantomData<fn() -> E>);
+
+impl<R, E: ErrorOf<R>, K: FnOnce(&R) -> Outcome> Classifier<R> for ErrorClassifier<K, E> {
+    type Result = R;
+
+    #[inline]
+    fn finish(self, output: R, call: CallGuard<'_>) -> R {
+        E::finish(output, self.0, call)
+    }
+}
+
+/// What a function returns for a rejection that no fallback answers, or for a call timeout.
+#[inline]
+pub fn refuse<R, E: ErrorOf<R> + FromBreakerError>(
+    _: &Returns<R, E>,
+    error: CircuitBreakerError,
+) -> R {
+    E::from(error).into_result()
+}
+
+/// What a fallback of an async function may give. `When` only keeps the two impls apart.
+#[diagnostic::on_unimplemented(
+    message = "the fallback gives `{Self}`",
+    label = "it has to give `{R}`, or a future of that"
+)]
+pub trait FallbackOutput<R, When> {
+    /// Resolves to the result.
+    type Future: Future<Output = R>;
+    /// Makes that future.
+    fn into_future(self) -> Self::Future;
+}
+
+/// A [`FallbackOutput`] that is the result.
+pub enum Now {}
+
+/// A [`FallbackOutput`] that is a future.
+pub enum Later {}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> FallbackOutput<Self, Now> for Result<T, E> {
+    type Future = Ready<Self>;
+    fn into_future(self) -> Ready<Self> {
+        ready(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: Future> FallbackOutput<F::Output, Later> for F {
+    type Future = F;
+    fn into_future(self) -> F {
+        self
+    }
+}
+
+/// Where `&Arc<Breaker>`, `&LazyLock<Breaker>` and the like are coerced.
+#[inline]
+pub fn breaker(breaker: &Breaker) -> &Breaker {
+    breaker
+}
+
+/// A handle that lasts one call, at half the cost of a clone.
+#[inline]
+pub fn hold(breaker: &Breaker) -> Breaker {
+    Breaker::unregistered(breaker.owned_inner())
+}
+
+/// Runs a body that makes a future, so that its `return`s end only the body.
+#[inline]
+pub fn evaluate<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+/// Calls the function of `store = path`.
+pub fn open_store<S: IntoStore>(function: impl FnOnce() -> S) -> StoreSource {
+    function().into_store()
+}
+
+/// Fails the build when a limit is broken. `track_caller` puts the error on the option.
+#[track_caller]
+pub const fn enforce(subject: &str, limit: limits::Check) {
+    let Err(rule) = limit else { return };
+    // A constant can panic with only one string.
+    let mut buffer = [0; 256];
+    let (message, _) = buffer.split_at_mut(subject.len() + rule.len());
+    let (start, end) = message.split_at_mut(subject.len());
+    start.copy_from_slice(subject.as_bytes());
+    end.copy_from_slice(rule.as_bytes());
+    match std::str::from_utf8(message) {
+        Ok(message) => panic!("{}", message),
+        Err(_) => unreachable!(),
+    }
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __feature_is_on {
+    ({ $($on:tt)* } else $off:tt) => { $($on)* };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __feature_is_off {
+    ($on:tt else { $($off:tt)* }) => { $($off)* };
+}
+
+/// Defines `if_<feature>!({ .. } else { .. })`, which goes by this crate's features.
+macro_rules! gates {
+    ($($gate:ident = $feature:literal),*) => {$(
+        #[cfg(not(feature = $feature))]
+        pub use __feature_is_off as $gate;
+        #[cfg(feature = $feature)]
+        pub use __feature_is_on as $gate;
+    )*};
+}
+
+gates!(if_redis = "redis", if_postgres = "postgres", if_mongodb = "mongodb", if_tokio = "tokio");

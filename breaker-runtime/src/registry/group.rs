@@ -1,0 +1,90 @@
+//! The annotated functions, by name. Sites with one name share one breaker.
+
+use std::collections::BTreeMap;
+
+use once_cell::sync::{Lazy, OnceCell};
+use smol_str::SmolStr;
+
+use super::declaration::{Declaration, Declared};
+use crate::breaker::Breaker;
+use crate::clock::Clock;
+use crate::config::{Environment, from_config, log_environment};
+use crate::store::StoreSource;
+use crate::text::Escaped;
+
+static GROUPS: Lazy<BTreeMap<&'static str, Group>> = Lazy::new(|| {
+    let mut sites: Vec<_> = inventory::iter::<Declared>().map(|declared| declared.0).collect();
+    sites.sort_by_key(|site| (site.file, site.line));
+    let mut groups = BTreeMap::<_, Group>::new();
+    for site in sites {
+        groups.entry(site.name()).or_default().sites.push(site);
+    }
+    groups
+});
+
+/// The sites with one name, in the order of file and line.
+#[derive(Default)]
+pub(crate) struct Group {
+    sites: Vec<&'static Declaration>,
+    breaker: OnceCell<Breaker>,
+}
+
+impl Group {
+    pub fn of_one(site: &'static Declaration) -> Self {
+        Self { sites: vec![site], breaker: OnceCell::new() }
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        GROUPS.get(name)
+    }
+
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        GROUPS.values()
+    }
+
+    /// The site whose settings hold.
+    fn leader(&self) -> &'static Declaration {
+        self.sites.iter().find(|site| site.has_settings()).unwrap_or(&self.sites[0])
+    }
+
+    pub fn conflicts(&self) -> impl Iterator<Item = String> {
+        let leader = self.leader();
+        self.sites.iter().filter_map(move |site| {
+            let name = Escaped(leader.name());
+            if site.has_settings() && !site.agrees_with(leader) {
+                Some(format!("{name}: the settings at {leader} and at {site} conflict"))
+            } else {
+                (site.keyed != leader.keyed)
+                    .then(|| format!("{name}: only one of {leader} and {site} has a `key`"))
+            }
+        })
+    }
+
+    /// A new breaker with the group's settings.
+    pub fn build(&self, environment: &Environment, clock: Option<Clock>) -> Breaker {
+        let Declaration { config, store, .. } = *self.leader();
+        let store = || store.map_or(StoreSource::MEMORY, |store| store.open());
+        from_config(SmolStr::new_static(self.name()), config, store, clock, environment)
+            .expect("the attribute checks its settings at compile time")
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.sites[0].name()
+    }
+
+    /// The process's breaker. It is built outside the `OnceCell`, so that no lock is held while a
+    /// store's function or a logger runs.
+    pub fn breaker(&self) -> &Breaker {
+        self.breaker.get().unwrap_or_else(|| {
+            match self.breaker.try_insert(self.build(&Environment::of(self.name()), None)) {
+                Ok(breaker) => {
+                    self.conflicts()
+                        .for_each(|conflict| log::error!("{conflict}; the first holds"));
+                    log_environment(breaker);
+                    breaker
+                }
+                Err((first, _)) => first,
+            }
+        })
+    }
+}

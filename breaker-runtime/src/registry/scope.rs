@@ -1,0 +1,71 @@
+//! A private set of annotated functions' breakers, which a test puts in place of the process's.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use parking_lot::Mutex;
+use tokio::runtime::{Handle, Id};
+
+use super::group::Group;
+use crate::breaker::Breaker;
+use crate::clock::Clock;
+use crate::config::Environment;
+
+/// How many scopes are in force, so that a process without any need not look for one.
+static ENTERED: AtomicUsize = AtomicUsize::new(0);
+static BY_RUNTIME: Mutex<Vec<(Id, Arc<Scope>)>> = Mutex::new(Vec::new());
+
+thread_local!(static BY_THREAD: RefCell<Vec<Arc<Scope>>> = const { RefCell::new(Vec::new()) });
+
+#[derive(Debug)]
+pub(crate) struct Scope {
+    clock: Clock,
+    breakers: Mutex<BTreeMap<&'static str, &'static Breaker>>,
+}
+
+impl Scope {
+    pub fn new(clock: Clock) -> Arc<Self> {
+        Arc::new(Self { clock, breakers: Mutex::default() })
+    }
+
+    /// It is leaked, as a site returns a `&'static Breaker` and a task can outlive the scope.
+    pub fn breaker(&self, group: &Group) -> &'static Breaker {
+        let build =
+            || &*Box::leak(Box::new(group.build(&Environment::EMPTY, Some(self.clock.clone()))));
+        self.breakers.lock().entry(group.name()).or_insert_with(build)
+    }
+
+    /// Puts it in force on this thread, and on every thread of `runtime`.
+    pub fn enter(self: &Arc<Self>, runtime: Option<&Handle>) {
+        ENTERED.fetch_add(1, SeqCst);
+        BY_THREAD.with_borrow_mut(|scopes| scopes.push(Arc::clone(self)));
+        BY_RUNTIME.lock().extend(runtime.map(|runtime| (runtime.id(), Arc::clone(self))));
+    }
+
+    /// Undoes an [`enter`](Self::enter) on this thread.
+    pub fn leave(self: &Arc<Self>, runtime: Option<&Handle>) {
+        if runtime.is_some() {
+            BY_RUNTIME.lock().retain(|(_, scope)| !Arc::ptr_eq(scope, self));
+        }
+        BY_THREAD.with_borrow_mut(|scopes| {
+            if let Some(place) = scopes.iter().rposition(|scope| Arc::ptr_eq(scope, self)) {
+                scopes.remove(place);
+            }
+        });
+        ENTERED.fetch_sub(1, SeqCst);
+    }
+}
+
+#[inline]
+pub(super) fn current() -> Option<Arc<Scope>> {
+    (ENTERED.load(SeqCst) > 0).then(find).flatten()
+}
+
+fn find() -> Option<Arc<Scope>> {
+    BY_THREAD.try_with(|scopes| scopes.borrow().last().cloned()).ok().flatten().or_else(|| {
+        let runtime = Handle::try_current().ok()?.id();
+        BY_RUNTIME.lock().iter().rfind(|(id, _)| *id == runtime).map(|(_, scope)| Arc::clone(scope))
+    })
+}

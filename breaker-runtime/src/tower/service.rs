@@ -1,0 +1,108 @@
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+use std::{fmt, mem};
+
+use tower_service::Service;
+
+use super::future::{Deferred, Gate};
+use super::{
+    BoxErrors, BreakerLayer, Classify, EveryError, Fallback, NoKey, PickKey, ResponseFuture,
+};
+use crate::breaker::Admitting;
+use crate::{Breaker, State};
+
+/// A service behind a breaker, made by a [`BreakerLayer`].
+pub struct BreakerService<S, C = EveryError, K = NoKey, F = BoxErrors> {
+    inner: S,
+    inner_is_ready: bool,
+    layer: BreakerLayer<C, K, F>,
+}
+
+impl<S, C, K, F> BreakerService<S, C, K, F> {
+    pub(super) fn new(inner: S, layer: BreakerLayer<C, K, F>) -> Self {
+        Self { inner, inner_is_ready: false, layer }
+    }
+
+    /// The breaker that guards it.
+    pub fn breaker(&self) -> &Breaker {
+        &self.layer.breaker
+    }
+
+    /// The inner service.
+    pub fn get_ref(&self) -> &S {
+        &self.inner
+    }
+
+    /// The inner service with whatever it has reserved. A clone has reserved nothing.
+    fn take_inner(&mut self) -> S
+    where
+        S: Clone,
+    {
+        let clone = self.inner.clone();
+        mem::replace(&mut self.inner, clone)
+    }
+}
+
+impl<S, C, K, F, Request> Service<Request> for BreakerService<S, C, K, F>
+where
+    S: Service<Request> + Clone,
+    C: Classify<S::Response, S::Error>,
+    K: PickKey<Request>,
+    F: Fallback<S::Response, S::Error>,
+{
+    type Response = S::Response;
+    type Error = F::Error;
+    type Future = ResponseFuture<S, Request, C, F>;
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), F::Error>> {
+        let readiness = self.inner.poll_ready(cx);
+        self.inner_is_ready = matches!(readiness, Poll::Ready(Ok(())));
+        if readiness.is_pending() && self.layer.breaker.state() != State::Closed {
+            return Poll::Ready(Ok(()));
+        }
+        readiness.map_err(F::convert)
+    }
+
+    #[inline]
+    fn call(&mut self, request: Request) -> Self::Future {
+        let is_ready = mem::take(&mut self.inner_is_ready);
+        let key = self.layer.key.pick(&self.layer.breaker, &request);
+        let mut admitting = Admitting::new(key.as_ref().unwrap_or(self.breaker()).owned_inner());
+        // Nearly every call is decided here. Any other is polled again with its task's waker.
+        let gate = match Pin::new(&mut admitting).poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(Ok(permit)) if is_ready => {
+                let classify = self.layer.classify.clone();
+                return ResponseFuture::running(permit, &mut self.inner, request, classify);
+            }
+            Poll::Ready(Err(rejection)) => {
+                drop(self.take_inner());
+                return ResponseFuture::rejected(rejection.error(), self.layer.fallback.clone());
+            }
+            Poll::Ready(Ok(permit)) => Gate::Passed(permit),
+            Poll::Pending => Gate::Asking(admitting),
+        };
+        ResponseFuture::deferred(Deferred {
+            gate,
+            inner: self.take_inner(),
+            request,
+            classify: self.layer.classify.clone(),
+            fallback: self.layer.fallback.clone(),
+        })
+    }
+}
+
+impl<S: Clone, C: Clone, K: Clone, F: Clone> Clone for BreakerService<S, C, K, F> {
+    fn clone(&self) -> Self {
+        Self::new(self.inner.clone(), self.layer.clone())
+    }
+}
+
+impl<S: fmt::Debug, C, K, F> fmt::Debug for BreakerService<S, C, K, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BreakerService")
+            .field("breaker", self.breaker())
+            .field("inner", &self.inner)
+            .finish_non_exhaustive()
+    }
+}
