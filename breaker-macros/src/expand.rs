@@ -228,7 +228,7 @@ impl Call<'_> {
             let fallback = typed_async_closure(fallback);
             hygienic!(__returns.async_fallback(#fallback)(__rejection.error()).await)
         } else if is_sync || (closure.is_some() && !gives_async_block) {
-            hygienic!(__returns.fallback(#fallback, __rejection.error()))
+            hygienic!(__returns.fallback(#fallback)(__rejection.error()))
         } else {
             // Only the compiler knows whether a path names an async function.
             hygienic!(__returns.any_fallback(#fallback, __rejection.error()).await)

@@ -58,7 +58,7 @@ pub fn declare(options: &Options) -> Result<TokenStream> {
                 keyed: #keyed,
             })
         };
-        __runtime::inventory::submit! { __BREAKER_SITE.declared() }
+        __runtime::inventory::submit! { __BREAKER_SITE.declaration() }
         __BREAKER_SITE.breaker()
     })
 }
@@ -108,7 +108,11 @@ fn check_pairs(options: &Options) -> TokenStream {
 }
 
 fn store_choice(value: &Value) -> Result<TokenStream> {
-    let named = |name: &str| hygienic!(__runtime::StoreChoice::Named(#name));
+    let choice = |name: TokenStream, function: TokenStream| {
+        let open = value.blame().call("open_store", function);
+        hygienic!(__runtime::StoreChoice { name: || #name, open: || #open })
+    };
+    let named = |name: &str| choice(hygienic!(#name), hygienic!(|| #name));
     Ok(match value.store()? {
         Store::Memory => named("memory"),
         Store::Shared(name) => {
@@ -116,13 +120,7 @@ fn store_choice(value: &Value) -> Result<TokenStream> {
         }
         Store::Function => {
             let function = &value.tokens;
-            let open = value.blame().call("open_store", function.clone());
-            hygienic! {
-                __runtime::StoreChoice::Function {
-                    path: || ::core::any::type_name_of_val(&#function),
-                    open: || #open,
-                }
-            }
+            choice(hygienic!(::core::any::type_name_of_val(&#function)), function.clone())
         }
     })
 }

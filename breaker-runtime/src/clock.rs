@@ -68,12 +68,12 @@ impl Clock {
 
     #[inline]
     pub fn now(&self) -> Time {
-        self.0.as_ref().map_or_else(system::exact, |source| source.now())
+        self.0.as_ref().map_or_else(|| system::read(true), |source| source.now())
     }
 
     #[inline]
     pub fn coarse(&self) -> Time {
-        self.0.as_ref().map_or_else(system::coarse, |source| source.now())
+        self.0.as_ref().map_or_else(|| system::read(false), |source| source.now())
     }
 }
 
@@ -81,22 +81,11 @@ impl Clock {
 mod system {
     use rustix::time::{ClockId, clock_gettime};
 
-    use crate::machine::Time;
-
-    #[inline]
-    fn read(clock: ClockId) -> Time {
-        let time = clock_gettime(clock);
-        Time(time.tv_sec * 1_000_000_000 + time.tv_nsec)
-    }
-
-    #[inline]
-    pub fn exact() -> Time {
-        read(ClockId::Monotonic)
-    }
-
-    #[inline]
-    pub fn coarse() -> Time {
-        read(ClockId::MonotonicCoarse)
+    #[inline(always)]
+    pub fn read(exactly: bool) -> super::Time {
+        let time =
+            clock_gettime(if exactly { ClockId::Monotonic } else { ClockId::MonotonicCoarse });
+        super::Time(time.tv_sec * 1_000_000_000 + time.tv_nsec)
     }
 }
 
@@ -110,16 +99,14 @@ mod portable {
 
     use crate::machine::Time;
 
-    pub fn exact() -> Time {
+    pub fn read(_exactly: bool) -> Time {
         static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
         Time(0).plus(ORIGIN.elapsed())
     }
 
-    pub use exact as coarse;
-
     #[test]
     fn the_portable_clock_moves_forward() {
-        let start = exact();
-        assert!((0..100_000_000).any(|_| coarse() > start));
+        let start = read(true);
+        assert!((0..100_000_000).any(|_| read(false) > start));
     }
 }

@@ -20,6 +20,7 @@ mod breaker;
 mod fleet;
 
 mod key;
+mod warning;
 
 pub mod store;
 

@@ -2,6 +2,7 @@
 //!
 //! Most of it gives types to closures that have no annotations, or is a bound whose error says how
 //! to fix the function.
+#![allow(missing_docs, reason = "it is hidden")]
 
 use std::future::{Future, Ready, ready};
 use std::marker::PhantomData;
@@ -15,7 +16,7 @@ pub use crate::breaker::{Admitting, BreakerInner, RawPermit, Rejection, Running}
 use crate::breaker::{Breaker, CallGuard, CircuitBreakerError, Classifier, ResultClassifier};
 pub use crate::machine::Config;
 use crate::machine::Outcome;
-pub use crate::registry::{Declaration, Declared, Name, Site, StoreChoice};
+pub use crate::registry::{Declaration, Name, Site, StoreChoice};
 use crate::store::{IntoStore, StoreSource};
 
 /// The limit of each option by its name, and the limits that join two.
@@ -24,13 +25,11 @@ pub mod limits {
     pub use crate::machine::settings::range::*;
 }
 
-/// Begins a sync call.
 #[inline]
 pub fn admit(breaker: &Breaker) -> Result<RawPermit<&BreakerInner>, Rejection<&BreakerInner>> {
     RawPermit::acquire(breaker.inner())
 }
 
-/// Begins an async call.
 #[inline]
 pub fn admit_async(breaker: &Breaker) -> Admitting<&BreakerInner> {
     Admitting::new(breaker.inner())
@@ -54,19 +53,14 @@ impl<T, E> Fallible<E> for Result<T, E> {}
 pub trait ErrorOf<R>: Sized {
     /// The result, with only its error kept.
     fn error_of(result: &R) -> Result<(), &Self>;
-    /// `Err(self)`.
     fn into_result(self) -> R;
-    /// Ends a call with this result.
     fn finish(result: R, classify: impl FnOnce(&R) -> Outcome, call: CallGuard<'_>) -> R;
 }
 
 impl<T, E> ErrorOf<Result<T, E>> for E {
     #[inline]
     fn error_of(result: &Result<T, E>) -> Result<(), &E> {
-        match result {
-            Ok(_) => Ok(()),
-            Err(error) => Err(error),
-        }
+        result.as_ref().map(drop)
     }
 
     #[inline]
@@ -121,7 +115,6 @@ impl<R, E> Returns<R, E> {
         body
     }
 
-    /// The call's classifier.
     #[inline]
     pub fn classifier<K: FnOnce(&R) -> Outcome>(self, classify: K) -> ErrorClassifier<K, E> {
         ErrorClassifier(classify, PhantomData)
@@ -148,7 +141,6 @@ impl<R, E> Returns<R, E> {
         |result| Outcome::of(&E::error_of(result))
     }
 
-    /// The `failure_if` option.
     #[inline]
     pub fn failure_if(self, is_failure: impl FnOnce(&E) -> bool) -> impl FnOnce(&R) -> Outcome
     where
@@ -157,17 +149,11 @@ impl<R, E> Returns<R, E> {
         move |result| Outcome::failure_if(|error: &&E| is_failure(error))(&E::error_of(result))
     }
 
-    /// Runs a sync fallback.
     #[inline]
-    pub fn fallback(
-        self,
-        fallback: impl FnOnce(CircuitBreakerError) -> R,
-        rejection: CircuitBreakerError,
-    ) -> R {
-        fallback(rejection)
+    pub fn fallback<F: FnOnce(CircuitBreakerError) -> R>(self, fallback: F) -> F {
+        fallback
     }
 
-    /// A fallback that is an async closure.
     #[inline]
     pub fn async_fallback<F: AsyncFnOnce(CircuitBreakerError) -> R>(self, fallback: F) -> F {
         fallback
@@ -211,16 +197,11 @@ pub fn refuse<R, E: ErrorOf<R> + FromBreakerError>(
     label = "it has to give `{R}`, or a future of that"
 )]
 pub trait FallbackOutput<R, When> {
-    /// Resolves to the result.
     type Future: Future<Output = R>;
-    /// Makes that future.
     fn into_future(self) -> Self::Future;
 }
 
-/// A [`FallbackOutput`] that is the result.
 pub enum Now {}
-
-/// A [`FallbackOutput`] that is a future.
 pub enum Later {}
 
 #[diagnostic::do_not_recommend]
@@ -248,7 +229,7 @@ pub fn breaker(breaker: &Breaker) -> &Breaker {
 /// A handle that lasts one call, at half the cost of a clone.
 #[inline]
 pub fn hold(breaker: &Breaker) -> Breaker {
-    Breaker::unregistered(breaker.owned_inner())
+    Breaker::unregistered(breaker.inner().clone())
 }
 
 /// Runs a body that makes a future, so that its `return`s end only the body.

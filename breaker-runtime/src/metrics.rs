@@ -17,75 +17,27 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
+use std::mem;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{iter, mem};
 
 use metrics::{Label, counter, describe_counter, describe_gauge, gauge};
 use parking_lot::Mutex;
 
-use crate::breaker::BreakerInner;
-use crate::machine::limits;
-use crate::machine::settings::GAUGES;
+use crate::breaker::{Breaker, BreakerInner, Snapshot, Totals};
+use crate::fleet::StoreHealth;
+use crate::machine::{Counts, State, limits};
+use crate::registry::all;
 use crate::text::Escaped;
-use crate::{Breaker, Snapshot, State, StoreHealth, Totals, all};
 
 /// In the order of their distance from closed, and as label values.
 const STATES: [(State, &str); 3] =
     [(State::Closed, "closed"), (State::HalfOpen, "half_open"), (State::Open, "open")];
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Metric {
-    name: &'static str,
-    help: &'static str,
-}
-
-macro_rules! metric {
-    ($name:literal, $help:literal) => {
-        Metric { name: concat!("circuit_breaker_", $name), help: $help }
-    };
-}
-
-const CALLS: Metric = metric!("calls_total", "Calls in this process, by outcome.");
-const STATE: Metric = metric!("state", "1 for the breaker's state, and 0 for the others.");
-const KEYS: Metric = metric!("keys", "The breaker's keys, by state.");
-const COUNTED: Metric = metric!("counted_calls", "The outcomes that count towards a trip.");
-
-type Reading = fn(&Snapshot) -> Option<f64>;
-
-/// The gauges with no label but the name. One that reads `None` is left out.
-#[rustfmt::skip]
-const PLAIN: [(Metric, Reading); 3] = [
-    (metric!("forced", "1 while the state is set by hand."),
-        |it| Some(it.forced.into())),
-    (metric!("time_left_seconds", "What is left of a break, or of a force with a time limit."),
-        |it| Some(it.time_left.unwrap_or_default().as_secs_f64())),
-    (metric!("store_up", "1 while the breaker is in step with its shared store."),
-        |it| Some((*it.store.as_ref()? == StoreHealth::Up).into())),
-];
-
-type Tag = (&'static str, &'static str);
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Series {
-    metric: Metric,
-    breaker: String,
-    tag: Option<Tag>,
-}
-
-impl Series {
-    fn new(metric: Metric, snapshot: &Snapshot, tag: Option<Tag>) -> Self {
-        Self { metric, breaker: Escaped(&snapshot.name).to_string(), tag }
-    }
-
-    fn labels(self) -> Vec<Label> {
-        let tag = self.tag.map(|(label, value)| Label::new(label, value));
-        let name = Label::new("name", self.breaker);
-        iter::once(name).chain(tag).collect()
-    }
-}
+/// A gauge's name, help text and labels.
+type Series = (&'static str, &'static str, Vec<Label>);
 
 /// What the recorder has been given.
 struct Published {
@@ -105,86 +57,84 @@ static PUBLISHED: Mutex<Published> =
 pub fn publish() {
     let breakers = all();
     let snapshots: Vec<_> = breakers.iter().map(Breaker::snapshot).collect();
-    let mut gauges = BTreeMap::new();
-    for same_name in snapshots.chunk_by(|a, b| a.name == b.name) {
-        gauges.extend(gauges_of(same_name));
-    }
+    let mut gauges: BTreeMap<_, _> =
+        snapshots.chunk_by(|a, b| a.name == b.name).flat_map(gauges_of).collect();
 
     // Listeners and the recorder are user code, so they run before and after the lock.
     let mut published = PUBLISHED.lock();
     published.calls.retain(|_, (inner, _)| inner.strong_count() > 0);
     let mut increments = Vec::new();
     for (breaker, snapshot) in breakers.iter().zip(&snapshots) {
-        let inner = Arc::downgrade(&breaker.owned_inner());
-        let (_, counted) =
-            (published.calls.entry(inner.as_ptr().addr())).or_insert((inner, [0; 4]));
-        for (counted, (outcome, total)) in counted.iter_mut().zip(outcomes(snapshot.totals)) {
+        let inner = Arc::downgrade(breaker.inner());
+        let (_, sent) = published.calls.entry(inner.as_ptr().addr()).or_insert((inner, [0; 4]));
+        let Totals { successes, failures, ignored, rejected } = snapshot.totals;
+        let totals = [successes, failures, ignored, rejected];
+        for (n, outcome) in ["success", "failure", "ignored", "rejected"].into_iter().enumerate() {
             // Another thread may have published a later snapshot already.
-            let increment = total.saturating_sub(*counted);
-            *counted += increment;
-            let series = Series::new(CALLS, snapshot, Some(("outcome", outcome)));
-            increments.push((series, increment));
+            let increment = totals[n].saturating_sub(sent[n]);
+            sent[n] += increment;
+            increments.push((labels(snapshot, Some(("outcome", outcome))), increment));
         }
     }
     let before = mem::replace(&mut published.gauges, gauges.clone());
     drop(published);
 
-    describe();
-    for (series, increment) in increments {
-        counter!(series.metric.name, series.labels()).increment(increment);
+    describe_counter!("circuit_breaker_calls_total", "Calls in this process, by outcome.");
+    for (labels, increment) in increments {
+        counter!("circuit_breaker_calls_total", labels).increment(increment);
     }
     for series in before.into_keys() {
         gauges.entry(series).or_insert(0.0);
     }
-    for (series, value) in gauges {
-        gauge!(series.metric.name, series.labels()).set(value);
+    let mut described = "";
+    for ((name, help, labels), value) in gauges {
+        if mem::replace(&mut described, name) != name {
+            describe_gauge!(format!("circuit_breaker_{name}"), help);
+        }
+        gauge!(format!("circuit_breaker_{name}"), labels).set(value);
     }
 }
 
-fn describe() {
-    describe_counter!(CALLS.name, CALLS.help);
-    let plain = PLAIN.map(|(metric, _)| metric);
-    let settings = GAUGES.iter().map(|it| Metric { name: it.name, help: it.help });
-    for metric in [STATE, KEYS, COUNTED].into_iter().chain(plain).chain(settings) {
-        describe_gauge!(metric.name, metric.help);
-    }
-}
-
-fn outcomes(totals: Totals) -> [(&'static str, u64); 4] {
-    [
-        ("success", totals.successes),
-        ("failure", totals.failures),
-        ("ignored", totals.ignored),
-        ("rejected", totals.rejected),
-    ]
+fn labels(breaker: &Snapshot, other: Option<(&'static str, &'static str)>) -> Vec<Label> {
+    let name = Label::new("name", Escaped(&breaker.name).to_string());
+    [name].into_iter().chain(other.map(|(label, value)| Label::new(label, value))).collect()
 }
 
 fn gauges_of(same_name: &[Snapshot]) -> Vec<(Series, f64)> {
     let distance = |it: &&Snapshot| STATES.iter().position(|(state, _)| *state == it.state);
-    let Some(worst) = same_name.iter().max_by_key(distance) else {
-        return Vec::new();
-    };
+    let worst = same_name.iter().max_by_key(distance).expect("a chunk is never empty");
     let mut gauges = Vec::new();
-    let mut set = |metric, tag, value| gauges.push((Series::new(metric, worst, tag), value));
+    let mut set =
+        |name, help, label, value| gauges.push(((name, help, labels(worst, label)), value));
     for (state, word) in STATES {
-        let tag = Some(("state", word));
+        let (label, is_current) = (Some(("state", word)), state == worst.state);
+        set("state", "1 for the breaker's state, and 0 for the others.", label, is_current.into());
         let keys: usize = same_name.iter().map(|it| keys_in(state, it)).sum();
-        set(STATE, tag, (state == worst.state).into());
-        set(KEYS, tag, keys as f64);
+        set("keys", "The breaker's keys, by state.", label, keys as f64);
     }
-    let counts = worst.counts;
-    for (outcome, count) in [("success", counts.successes), ("failure", counts.failures)] {
-        set(COUNTED, Some(("outcome", outcome)), count as f64);
+    let Counts { successes, failures } = worst.counts;
+    for (outcome, count) in [("success", successes), ("failure", failures)] {
+        let label = Some(("outcome", outcome));
+        set("counted_calls", "The outcomes that count towards a trip.", label, count as f64);
     }
-    let plain = PLAIN.map(|(metric, read)| (metric, read(worst)));
-    let settings = GAUGES
-        .iter()
-        .map(|it| (Metric { name: it.name, help: it.help }, (it.read)(&worst.settings)));
-    for (metric, value) in plain.into_iter().chain(settings) {
-        if let Some(value) = value {
-            set(metric, None, value);
-        }
+    set("forced", "1 while the state is set by hand.", None, worst.forced.into());
+    let left = worst.time_left.unwrap_or_default().as_secs_f64();
+    set(
+        "time_left_seconds",
+        "What is left of a break, or of a force with a time limit.",
+        None,
+        left,
+    );
+    if let Some(health) = &worst.store {
+        let is_up = *health == StoreHealth::Up;
+        set(
+            "store_up",
+            "1 while the breaker is in step with its shared store.",
+            None,
+            is_up.into(),
+        );
     }
+    worst.settings.gauges().for_each(|(name, help, value)| set(name, help, None, value));
     gauges
 }
 

@@ -1,6 +1,5 @@
 //! Counters that calls add to without the lock.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
@@ -20,6 +19,8 @@ const SLOTS_IN_CHUNK: usize = 16;
 const CHUNKS: usize = 64;
 
 /// A slot of counters for each thread, so that a call writes no memory that another thread writes.
+/// The default has one slot for all threads, as a key's size must not grow with their number.
+#[derive(Default)]
 #[repr(C)]
 pub(super) struct ThreadCounters {
     /// For the threads that have no slot of their own.
@@ -28,26 +29,8 @@ pub(super) struct ThreadCounters {
     own: Option<Box<CachePadded<OwnSlots>>>,
 }
 
-struct OwnSlots {
-    /// By the thread's index. Each chunk is made when a thread first needs it.
-    chunks: [OnceBox<[CachePadded<Slot>; SLOTS_IN_CHUNK]>; CHUNKS],
-    /// One more than the highest index in use.
-    used: AtomicUsize,
-}
-
-impl OwnSlots {
-    /// This thread's slot, if it can have one.
-    #[inline(never)]
-    fn claim(&self) -> Option<&Slot> {
-        let index = thread_index::assign();
-        let chunk = self.chunks.get(index / SLOTS_IN_CHUNK)?;
-        if self.used.load(Relaxed) <= index {
-            self.used.fetch_max(index + 1, Relaxed);
-        }
-        let new_chunk = || Box::new(std::array::from_fn(|_| CachePadded::new(Slot::new())));
-        Some(&chunk.get_or_init(new_chunk)[index % SLOTS_IN_CHUNK])
-    }
-}
+/// By the thread's index. Each chunk is made when a thread first needs it.
+type OwnSlots = [OnceBox<[CachePadded<Slot>; SLOTS_IN_CHUNK]>; CHUNKS];
 
 /// The calls that need no more than a total.
 #[derive(Clone, Copy)]
@@ -65,15 +48,8 @@ pub(super) struct UndrainedSuccesses {
 }
 
 impl ThreadCounters {
-    pub fn new() -> Self {
-        let own =
-            OwnSlots { chunks: [const { OnceBox::new() }; CHUNKS], used: AtomicUsize::new(0) };
-        Self { common: Slot::new(), own: Some(Box::new(own.into())) }
-    }
-
-    /// With one slot for all threads, as a key's size must not grow with their number.
-    pub fn common() -> Self {
-        Self { common: Slot::new(), own: None }
+    pub fn per_thread() -> Self {
+        Self { own: Some(Box::new([const { OnceBox::new() }; CHUNKS].into())), ..Self::default() }
     }
 
     /// Counts a success in this thread's slot, if it has one that is open for it. `at` is `None`
@@ -100,11 +76,7 @@ impl ThreadCounters {
 
     #[inline]
     pub fn add(&self, counter: Counter) {
-        // A slot that has counted before is known to be claimed.
-        let own = self
-            .slot(thread_index::get())
-            .filter(|slot| slot.others[counter as usize].load(Relaxed) != 0);
-        match own.or_else(|| self.claim_slot()) {
+        match self.slot(thread_index::get()).or_else(|| self.claim_slot()) {
             Some(slot) => {
                 let count = &slot.others[counter as usize];
                 count.store(count.load(Relaxed) + 1, Relaxed);
@@ -149,18 +121,24 @@ impl ThreadCounters {
 
     #[inline]
     fn slot(&self, index: usize) -> Option<&Slot> {
-        Some(&self.own.as_ref()?.chunks.get(index / SLOTS_IN_CHUNK)?.get()?[index % SLOTS_IN_CHUNK])
+        Some(&self.own.as_ref()?.get(index / SLOTS_IN_CHUNK)?.get()?[index % SLOTS_IN_CHUNK])
     }
 
-    #[inline]
+    /// This thread's slot, if it can have one.
     fn claim_slot(&self) -> Option<&Slot> {
-        self.own.as_ref()?.claim()
+        self.own.as_deref().and_then(|own| claim(own))
     }
 
     fn slots(&self) -> impl Iterator<Item = &Slot> {
-        let used = self.own.as_ref().map_or(0, |own| own.used.load(Relaxed));
-        (0..used).filter_map(|index| self.slot(index)).chain([&self.common])
+        let chunks = self.own.iter().flat_map(|own| own.iter()).filter_map(OnceBox::get);
+        chunks.flatten().map(|slot| &**slot).chain([&self.common])
     }
+}
+
+#[inline(never)]
+fn claim(own: &OwnSlots) -> Option<&Slot> {
+    let index = thread_index::assign();
+    Some(&own.get(index / SLOTS_IN_CHUNK)?.get_or_init(Box::default)[index % SLOTS_IN_CHUNK])
 }
 
 /// It is open for the successes of one epoch and one bucket, so those of a thread that was
@@ -176,17 +154,19 @@ struct Slot {
     drained: AtomicU64,
 }
 
-impl Slot {
-    fn new() -> Self {
+impl Default for Slot {
+    fn default() -> Self {
         Self {
             successes: AtomicU64::new(CLOSED),
             until: AtomicI64::new(Time::MIN.0),
-            others: std::array::from_fn(|_| AtomicU64::new(0)),
+            others: Default::default(),
             opened: AtomicI64::new(0),
             drained: AtomicU64::new(CLOSED),
         }
     }
+}
 
+impl Slot {
     #[inline]
     fn covers(&self, at: Option<Time>) -> bool {
         at.is_none_or(|at| at.0 < self.until.load(Relaxed))

@@ -13,24 +13,19 @@ use crate::text::Escaped;
 pub struct CircuitBreakerError {
     /// Inline or static, so that rejecting neither allocates nor counts references.
     name: SmolStr,
-    kind: Kind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
-    Rejected { nanos_left: i64 },
-    TimedOut,
+    /// What is left of the break, if that is positive. `None` for a timeout.
+    nanos_left: Option<i64>,
 }
 
 impl CircuitBreakerError {
     #[inline]
     pub(super) fn rejection(name: &SmolStr, nanos_left: i64) -> Self {
-        Self { name: name.clone(), kind: Kind::Rejected { nanos_left } }
+        Self { name: name.clone(), nanos_left: Some(nanos_left) }
     }
 
     #[cfg(feature = "tokio")]
     pub(super) fn timeout(name: &SmolStr) -> Self {
-        Self { name: name.clone(), kind: Kind::TimedOut }
+        Self { name: name.clone(), nanos_left: None }
     }
 
     /// The breaker's name. It never includes a key.
@@ -41,12 +36,7 @@ impl CircuitBreakerError {
     /// How long the break has left. It is `None` when the breaker is half-open or forced, and for
     /// a timeout.
     pub fn retry_after(&self) -> Option<Duration> {
-        match self.kind {
-            Kind::Rejected { nanos_left: nanos @ 1.. } => {
-                Some(Duration::from_nanos(nanos.unsigned_abs()))
-            }
-            _ => None,
-        }
+        self.nanos_left.filter(|&it| it > 0).map(|it| Duration::from_nanos(it.unsigned_abs()))
     }
 
     /// Whether the call was rejected without running.
@@ -56,7 +46,7 @@ impl CircuitBreakerError {
 
     /// Whether the call ran, and was cancelled at its `call_timeout`.
     pub fn is_timeout(&self) -> bool {
-        self.kind == Kind::TimedOut
+        self.nanos_left.is_none()
     }
 
     /// Finds one in `error` or among its sources. It also looks inside an [`io::Error`], whose
@@ -84,9 +74,9 @@ impl CircuitBreakerError {
 
 impl fmt::Display for CircuitBreakerError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = match self.kind {
-            Kind::Rejected { .. } => "The circuit is now open and is not allowing calls.",
-            Kind::TimedOut => "The call timed out.",
+        let text = match self.is_rejection() {
+            true => "The circuit is now open and is not allowing calls.",
+            false => "The call timed out.",
         };
         write!(f, "{}: {text}", Escaped(&self.name))
     }
@@ -98,10 +88,8 @@ impl From<CircuitBreakerError> for io::Error {
     /// A timeout is [`TimedOut`](io::ErrorKind::TimedOut), and a rejection
     /// [`Other`](io::ErrorKind::Other), which no I/O loop retries.
     fn from(error: CircuitBreakerError) -> Self {
-        Self::new(
-            if error.is_timeout() { io::ErrorKind::TimedOut } else { io::ErrorKind::Other },
-            error,
-        )
+        let kind = if error.is_timeout() { io::ErrorKind::TimedOut } else { io::ErrorKind::Other };
+        Self::new(kind, error)
     }
 }
 

@@ -85,17 +85,13 @@ type Callback = dyn Fn(&Event) + Send + Sync;
 #[derive(Default)]
 pub(super) struct Listeners(Mutex<Vec<Entry>>);
 
-#[derive(Clone)]
-struct Entry {
-    /// Set for a listener to one key.
-    only: Option<KeyName>,
-    callback: Arc<Callback>,
-}
+/// A listener, with the one key that it listens to, if any.
+type Entry = (Option<KeyName>, Arc<Callback>);
 
 impl Listeners {
     pub fn add(self: &Arc<Self>, only: Option<KeyName>, callback: Arc<Callback>) -> Listener {
         let listener = Listener { list: Arc::downgrade(self), callback: Arc::downgrade(&callback) };
-        self.0.lock().push(Entry { only, callback });
+        self.0.lock().push((only, callback));
         listener
     }
 
@@ -111,8 +107,10 @@ impl Listeners {
         catch_panic(|| log::log!(level, "{event}"));
         for listeners in [self, &GLOBAL] {
             let entries = listeners.0.lock().clone();
-            for entry in entries.iter().filter(|it| it.only.is_none() || it.only.as_ref() == key) {
-                catch_panic(|| (entry.callback)(&event));
+            for (_, listener) in
+                entries.iter().filter(|(only, _)| only.is_none() || only.as_ref() == key)
+            {
+                catch_panic(|| listener(&event));
             }
         }
     }
@@ -138,7 +136,7 @@ impl Listener {
     pub fn remove(self) {
         // Holding the callback makes its destructor, which is user code, run after the lock.
         if let Some((list, callback)) = self.list.upgrade().zip(self.callback.upgrade()) {
-            list.0.lock().retain(|entry| !Arc::ptr_eq(&entry.callback, &callback));
+            list.0.lock().retain(|(_, listener)| !Arc::ptr_eq(listener, &callback));
         }
     }
 }

@@ -21,6 +21,7 @@ thread_local! {
 /// Calls may lengthen or end a streak here for as long as that cannot trip the breaker. Whoever
 /// takes the lock calls [`freeze`](Self::freeze) to get those outcomes, and
 /// [`publish`](Self::publish) before releasing it.
+#[derive(Default)]
 #[repr(C)]
 pub(super) struct FastState {
     /// A [`Word`]. It is written after the other fields, and read before them.
@@ -45,16 +46,7 @@ pub(super) enum Remainder {
 impl FastState {
     /// It has to be published before a call uses it.
     pub fn new(counters: ThreadCounters) -> Self {
-        Self {
-            word: AtomicU64::new(0),
-            counters,
-            published_streak: AtomicU32::new(0),
-            safe_failures: AtomicU32::new(0),
-            rejects_until: AtomicI64::new(0),
-            break_began: AtomicI64::new(0),
-            force_ends: AtomicI64::new(0),
-            slow_call_nanos: AtomicI64::new(0),
-        }
+        Self { counters, ..Self::default() }
     }
 
     #[inline]
@@ -102,7 +94,7 @@ impl FastState {
     #[inline(always)]
     pub fn issue(&self, admission: Admission, epoch: Epoch, clock: &Clock) -> PackedAdmission {
         let mut started = Time::NEVER;
-        if let Admission::Rejected { .. } = admission {
+        if let Admission::Rejected(_) = admission {
             self.counters.add(Counter::Rejected);
         } else if self.word().has(Word::TIMED) {
             started = clock.now();
@@ -137,7 +129,7 @@ impl FastState {
         if is_done { Remainder::Nothing } else { Remainder::Count(outcome) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_slow(&self, call: PackedAdmission, clock: &Clock) -> bool {
         let (limit, age) =
             (self.slow_call_nanos.load(Relaxed), |now: Time| now.0 - call.started().0);
@@ -158,7 +150,6 @@ impl FastState {
 
     /// Adds an outcome to the streak, unless that could trip the breaker or one of the flags
     /// `unless` is set.
-    #[inline]
     fn extend_streak(&self, mut word: Word, outcome: Streak, unless: u64) -> bool {
         let epoch = word.epoch();
         while word.epoch() == epoch && !word.has(Word::FROZEN | Word::STALE | unless) {
@@ -175,7 +166,6 @@ impl FastState {
     }
 
     /// The present, as exactly as the policy needs it for an outcome.
-    #[inline]
     pub fn outcome_time(&self, clock: &Clock) -> Time {
         self.word().outcome_time(clock)
     }
@@ -260,25 +250,21 @@ impl FastState {
 }
 
 /// Whether `deadline` is further off than the coarse clock can be wrong.
-#[inline]
 fn is_surely_before(coarse_now: Time, deadline: Time) -> bool {
     coarse_now.0 + Clock::LAG_NANOS < deadline.0
 }
 
-#[inline]
 fn load(place: &AtomicI64) -> Time {
     Time(place.load(Relaxed))
 }
 
 /// A needless write would take the cache line from every core that is reading it.
-#[inline]
 fn store(place: &AtomicI64, time: Time) {
     if load(place) != time {
         place.store(time.0, Relaxed);
     }
 }
 
-#[inline]
 fn flag(is_set: bool, flag: u64) -> u64 {
     if is_set { flag } else { 0 }
 }
@@ -329,17 +315,14 @@ impl Word {
         self.0 & any_flag != 0
     }
 
-    #[inline]
     fn streak(self) -> u32 {
         (self.0 & Self::STREAK) as u32
     }
 
-    #[inline]
     fn run(self) -> Streak {
         Streak { restarted: self.has(Self::RESTARTED), failures: self.streak() }
     }
 
-    #[inline]
     fn with_run(self, run: Streak) -> Self {
         Self(
             self.0 & !Self::STREAK | flag(run.restarted, Self::RESTARTED) | u64::from(run.failures),

@@ -41,13 +41,13 @@ impl<B: Deref<Target = BreakerInner> + Unpin> Future for Admitting<B> {
                 return Poll::Ready(Ok(RawPermit::admitted(breaker, call)));
             }
             if let Some(answer) = breaker.admit_unlocked() {
-                return Poll::Ready(RawPermit::unless_rejected(breaker, answer));
+                return Poll::Ready(RawPermit::from_answer(breaker, answer));
             }
         }
         // Passing a reference into `self` would keep this future from living in registers.
         let mut wait = self.wait.take();
         match poll_locked(&breaker, &mut wait, cx) {
-            Poll::Ready(answer) => Poll::Ready(RawPermit::unless_rejected(breaker, answer)),
+            Poll::Ready(answer) => Poll::Ready(RawPermit::from_answer(breaker, answer)),
             Poll::Pending => {
                 *self = Self { breaker: Some(breaker), wait };
                 Poll::Pending

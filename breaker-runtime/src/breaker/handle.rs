@@ -1,6 +1,6 @@
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use super::call::{ResultClassifier, ValueClassifier};
 use super::error::CircuitBreakerError;
@@ -10,7 +10,7 @@ use super::inner::BreakerInner;
 use super::permit::{OwnedPermit, Permit, RawPermit, Rejection};
 use super::shared::Shared;
 use super::snapshot::Snapshot;
-use crate::key::{Key, KeyName, KeyOverrides};
+use crate::key::{Key, KeyName};
 use crate::machine::{Force, Outcome, Settings, State, Time};
 
 /// A circuit breaker. Clones are handles to the same one.
@@ -33,9 +33,20 @@ pub struct Breaker {
     _registration: Option<Arc<Registration>>,
 }
 
-/// Keeps a built breaker listed by name. It is boxed so that a handle is two words.
-struct Registration {
+/// Keeps a built breaker listed by name, for as long as a handle to it exists.
+pub(crate) struct Registration {
+    inner: Arc<BreakerInner>,
     _unlists_on_drop: Box<dyn Send + Sync>,
+}
+
+impl Registration {
+    pub fn new(breaker: Breaker, listing: impl Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { inner: breaker.inner, _unlists_on_drop: Box::new(listing) })
+    }
+
+    pub fn handle(self: Arc<Self>) -> Breaker {
+        Breaker { inner: Arc::clone(&self.inner), _registration: Some(self) }
+    }
 }
 
 // A panic in a call is recorded as a failure, and leaves no step half done.
@@ -75,7 +86,7 @@ impl Breaker {
     where
         E: From<CircuitBreakerError>,
     {
-        match RawPermit::acquire(self.inner()) {
+        match RawPermit::acquire(&*self.inner) {
             Ok(permit) => permit.run(ResultClassifier(classify), call),
             Err(rejection) => Err(rejection.error().into()),
         }
@@ -96,7 +107,7 @@ impl Breaker {
         &self,
         call: impl FnOnce() -> Result<T, E>,
     ) -> Result<Result<T, E>, CircuitBreakerError> {
-        Ok(RawPermit::acquire(self.inner())
+        Ok(RawPermit::acquire(&*self.inner)
             .map_err(Rejection::error)?
             .run(ResultClassifier(Outcome::of), call))
     }
@@ -108,7 +119,7 @@ impl Breaker {
         classify: impl FnOnce(&R) -> Outcome,
         call: impl FnOnce() -> R,
     ) -> Result<R, CircuitBreakerError> {
-        Ok(RawPermit::acquire(self.inner())
+        Ok(RawPermit::acquire(&*self.inner)
             .map_err(Rejection::error)?
             .run(ValueClassifier(classify), call))
     }
@@ -138,7 +149,7 @@ impl Breaker {
         F: Future<Output = Result<T, E>>,
         E: From<CircuitBreakerError>,
     {
-        let permit = match Admitting::new(self.inner()).await {
+        let permit = match Admitting::new(&*self.inner).await {
             Ok(permit) => permit,
             Err(rejection) => return Err(rejection.error().into()),
         };
@@ -168,7 +179,7 @@ impl Breaker {
     where
         F: Future<Output = R>,
     {
-        let permit = Admitting::new(self.inner()).await.map_err(Rejection::error)?;
+        let permit = Admitting::new(&*self.inner).await.map_err(Rejection::error)?;
         Ok(Running::new(permit, ValueClassifier(classify), call).await)
     }
 
@@ -190,7 +201,7 @@ impl Breaker {
         F: Future<Output = Result<T, E>>,
         E: From<CircuitBreakerError>,
     {
-        let permit = Admitting::new(self.inner()).await.map_err(Rejection::error)?;
+        let permit = Admitting::new(&*self.inner).await.map_err(Rejection::error)?;
         Running::within(call_timeout, permit, ResultClassifier(classify), call).await?
     }
 
@@ -200,25 +211,25 @@ impl Breaker {
     /// [`try_acquire_async`](Self::try_acquire_async).
     #[inline]
     pub fn try_acquire(&self) -> Result<Permit<'_>, CircuitBreakerError> {
-        RawPermit::acquire(self.inner()).map(Permit::new).map_err(Rejection::error)
+        RawPermit::acquire(&*self.inner).map(Permit::new).map_err(Rejection::error)
     }
 
     /// Like [`try_acquire`](Self::try_acquire), but it never blocks the thread.
     #[inline]
     pub async fn try_acquire_async(&self) -> Result<Permit<'_>, CircuitBreakerError> {
-        Admitting::new(self.inner()).await.map(Permit::new).map_err(Rejection::error)
+        Admitting::new(&*self.inner).await.map(Permit::new).map_err(Rejection::error)
     }
 
     /// Like [`try_acquire`](Self::try_acquire), for a permit that borrows nothing.
     #[inline]
     pub fn try_acquire_owned(&self) -> Result<OwnedPermit, CircuitBreakerError> {
-        RawPermit::acquire(self.owned_inner()).map(OwnedPermit::new).map_err(Rejection::error)
+        RawPermit::acquire(self.inner.clone()).map(OwnedPermit::new).map_err(Rejection::error)
     }
 
     /// Like [`try_acquire_async`](Self::try_acquire_async), for a permit that borrows nothing.
     #[inline]
     pub async fn try_acquire_owned_async(&self) -> Result<OwnedPermit, CircuitBreakerError> {
-        Admitting::new(self.owned_inner()).await.map(OwnedPermit::new).map_err(Rejection::error)
+        Admitting::new(self.inner.clone()).await.map(OwnedPermit::new).map_err(Rejection::error)
     }
 
     /// The breaker's name. A key has its parent's.
@@ -278,11 +289,7 @@ impl Breaker {
     /// ```
     #[inline]
     pub fn key(&self, key: impl Key) -> Self {
-        key.with_text(|key| self.key_by_text(key))
-    }
-
-    fn key_by_text(&self, key: &str) -> Self {
-        self.known_key(key).unwrap_or_else(|| self.add_key(key, self.settings(), None))
+        key.with_text(|key| Self::unregistered(self.inner.key(key)))
     }
 
     /// Calls `listener` for each change of this breaker's state, and of its keys'.
@@ -317,43 +324,9 @@ impl Breaker {
         Self { inner, _registration: None }
     }
 
-    /// Has `listing` dropped with the last clone of this handle.
-    pub(crate) fn registered(self, listing: impl Send + Sync + 'static) -> (Self, WeakBreaker) {
-        let registration = Arc::new(Registration { _unlists_on_drop: Box::new(listing) });
-        let weak = WeakBreaker {
-            inner: Arc::downgrade(&self.inner),
-            registration: Arc::downgrade(&registration),
-        };
-        (Self { inner: self.inner, _registration: Some(registration) }, weak)
-    }
-
     #[inline]
-    pub(crate) fn inner(&self) -> &BreakerInner {
+    pub(crate) fn inner(&self) -> &Arc<BreakerInner> {
         &self.inner
-    }
-
-    #[inline]
-    pub(crate) fn owned_inner(&self) -> Arc<BreakerInner> {
-        Arc::clone(&self.inner)
-    }
-
-    pub(crate) fn settings(&self) -> Settings {
-        self.inner.view(|view| *view.policy.settings())
-    }
-
-    #[inline]
-    pub(crate) fn known_key(&self, key: &str) -> Option<Self> {
-        self.inner.known_key(key).map(Self::unregistered)
-    }
-
-    /// Finds or makes a key. A new one gets `settings`.
-    pub(crate) fn add_key(
-        &self,
-        key: &str,
-        settings: Settings,
-        overrides: Option<KeyOverrides>,
-    ) -> Self {
-        Self::unregistered(self.inner.add_key(key, settings, overrides))
     }
 }
 
@@ -364,19 +337,5 @@ impl fmt::Debug for Breaker {
             .field("key", &self.inner.key_name().map(KeyName::label))
             .field("state", &self.inner.view(|view| view.phase.status().state))
             .finish_non_exhaustive()
-    }
-}
-
-/// A built breaker that this does not keep alive.
-#[derive(Clone)]
-pub(crate) struct WeakBreaker {
-    inner: Weak<BreakerInner>,
-    registration: Weak<Registration>,
-}
-
-impl WeakBreaker {
-    pub fn upgrade(&self) -> Option<Breaker> {
-        let registration = self.registration.upgrade()?;
-        Some(Breaker { inner: self.inner.upgrade()?, _registration: Some(registration) })
     }
 }

@@ -10,16 +10,17 @@ use super::counters::ThreadCounters;
 use super::fast_state::{FastState, Remainder};
 use super::key_table::{KeyTable, Keyed};
 use super::locked::{Backend, Locked};
-use super::shared::{Shared, Warning};
+use super::shared::Shared;
 use super::snapshot::{Snapshot, Totals};
-use crate::fleet::{Member, Notice, Replica, Wait};
+use crate::fleet::{Member, Replica, Wait};
 use crate::key::{KeyName, KeyOverrides};
 use crate::machine::{
-    Admission, Count, Epoch, Force, Machine, Origin, Outcome, PackedAdmission, Settings, State,
-    StateMachine, Streak, Time, View,
+    Admission, Count, Epoch, Force, Machine, Origin, Outcome, PackedAdmission, Phase, Settings,
+    State, StateMachine, Streak, Time, View,
 };
 use crate::sync::Mutex;
 use crate::text::Escaped;
+use crate::warning::Warning;
 
 /// What a [`Breaker`](crate::Breaker) points to. The fields that calls touch come first, to share
 /// cache lines with each other and not with the lock.
@@ -51,7 +52,7 @@ impl BreakerInner {
         }
         let breaker = Self::assemble(Arc::new(shared), None, machine);
         // Reading the store now spares the first call its wait.
-        breaker.step(|locked| locked.mark_used(now));
+        breaker.step(|locked| locked.state_machine().mark_used(now));
         breaker
     }
 
@@ -68,17 +69,12 @@ impl BreakerInner {
                 }
             };
             let locked = Locked::new(backend, command);
-            let counters = if is_key { ThreadCounters::common() } else { ThreadCounters::new() };
+            let counters =
+                if is_key { ThreadCounters::default() } else { ThreadCounters::per_thread() };
             let fast = FastState::new(counters);
             fast.publish(&locked.view());
-            Self {
-                key,
-                uses: AtomicU8::new(0),
-                shared,
-                fast,
-                keys: OnceBox::new(),
-                locked: Mutex::new(locked),
-            }
+            let (uses, keys) = Default::default();
+            Self { fast, shared, uses, key, keys, locked: Mutex::new(locked) }
         })
     }
 
@@ -92,7 +88,6 @@ impl BreakerInner {
         &self.fast
     }
 
-    #[inline]
     pub(super) fn key_name(&self) -> Option<&KeyName> {
         self.key.as_ref().map(|key| &key.name)
     }
@@ -109,7 +104,6 @@ impl BreakerInner {
     }
 
     /// Runs `step` under the lock. A command that it brings is from another process.
-    #[inline]
     fn step<R>(&self, step: impl FnOnce(&mut Locked) -> R) -> R {
         self.step_from(Origin::Fleet, step)
     }
@@ -139,7 +133,6 @@ impl BreakerInner {
         result
     }
 
-    #[inline]
     fn freeze(&self, locked: &mut Locked) {
         if let Some((epoch, run)) = self.fast.freeze() {
             locked.state_machine().count(epoch, Count::Run(run));
@@ -173,15 +166,13 @@ impl BreakerInner {
 
     #[cold]
     pub(crate) fn admit_or_wait(&self) -> Result<PackedAdmission, Box<Wait>> {
-        let (admission, epoch) = self.step(|locked| {
-            let (now, is_nested) = (self.now(), self.fast.is_inside_probe(locked.view().epoch));
-            let replica = locked.replica().filter(|_| !is_nested);
-            match replica.and_then(|replica| replica.begin_wait(now)) {
+        self.step(|locked| {
+            let is_nested = self.fast.is_inside_probe(locked.view().epoch);
+            match locked.replica().filter(|_| !is_nested).and_then(|it| it.begin_wait(self.now())) {
                 Some(wait) => Err(Box::new(wait)),
-                None => Ok(self.admit_locked(locked, now)),
+                None => Ok(self.admit_locked(locked)),
             }
-        })?;
-        Ok(self.fast.issue(admission, epoch, self.shared.clock()))
+        })
     }
 
     /// Ends a wait, whether or not the store has answered.
@@ -189,18 +180,20 @@ impl BreakerInner {
     pub(crate) fn admit_after(&self, wait: &Wait) -> PackedAdmission {
         let was_contested =
             |since| self.step(|locked| locked.replica().is_some_and(|it| it.was_contested(since)));
-        let (admission, epoch) = match wait.end(was_contested) {
-            Some((epoch, lease)) => (Admission::Probe(lease), epoch),
-            None => self.step(|locked| self.admit_locked(locked, self.now())),
-        };
-        self.fast.issue(admission, epoch, self.shared.clock())
+        match wait.end(was_contested) {
+            Some((epoch, lease)) => {
+                self.fast.issue(Admission::Probe(lease), epoch, self.shared.clock())
+            }
+            None => self.step(|locked| self.admit_locked(locked)),
+        }
     }
 
-    fn admit_locked(&self, locked: &mut Locked, now: Time) -> (Admission, Epoch) {
-        let is_nested = self.fast.is_inside_probe(locked.view().epoch);
-        let admission =
-            if is_nested { Admission::Nested } else { locked.state_machine().admit(now) };
-        (admission, locked.view().epoch)
+    fn admit_locked(&self, locked: &mut Locked) -> PackedAdmission {
+        let admission = match self.fast.is_inside_probe(locked.view().epoch) {
+            true => Admission::Nested,
+            false => locked.state_machine().admit(self.now()),
+        };
+        self.fast.issue(admission, locked.view().epoch, self.shared.clock())
     }
 
     /// Ends a wait whose call was dropped.
@@ -285,14 +278,18 @@ impl BreakerInner {
 
     // Keys
 
+    pub(super) fn key(self: &Arc<Self>, key: &str) -> Arc<Self> {
+        self.known_key(key).unwrap_or_else(|| self.add_key(key, self.settings(), None))
+    }
+
     #[inline]
-    pub(super) fn known_key(&self, key: &str) -> Option<Arc<Self>> {
+    pub(crate) fn known_key(&self, key: &str) -> Option<Arc<Self>> {
         self.keys.get()?.get((key, true))
     }
 
     /// Finds or makes a key. A key's own keys go into its parent's table, for as long as it has one.
     #[cold]
-    pub(super) fn add_key(
+    pub(crate) fn add_key(
         self: &Arc<Self>,
         key: &str,
         settings: Settings,
@@ -309,8 +306,7 @@ impl BreakerInner {
             Self::assemble(Arc::clone(&self.shared), Some(key), self.shared.new_machine(settings))
         });
         if overrides.is_some() && key.overrides() != overrides {
-            let line = "asked for with another threshold or failure rate; it keeps its first";
-            self.shared.warn_once(Warning::OtherKeyOverrides, format_args!("{key}: {line}"));
+            self.shared.warnings().log(&key, Warning::OtherKeyOverrides);
         }
         key
     }
@@ -322,9 +318,14 @@ impl BreakerInner {
 
     // Reading
 
+    #[cold]
+    pub(crate) fn settings(&self) -> Settings {
+        self.view(|view| *view.policy.settings())
+    }
+
     pub(super) fn state(&self) -> State {
         self.step(|locked| {
-            locked.mark_used(self.now());
+            locked.state_machine().mark_used(self.now());
             locked.view().phase.status().state
         })
     }
@@ -350,14 +351,16 @@ impl BreakerInner {
             locked.drain(self.fast.counters());
             let (now, store) = (self.now(), locked.replica().map(|replica| replica.health()));
             locked.state_machine().expire(now);
-            let (counts, view) = (locked.state_machine().counts(now), locked.view());
+            let View { phase, record, policy, .. } = locked.view();
+            let counts =
+                if *phase == Phase::Closed { policy.tally().counts(now) } else { record.cause };
             Snapshot {
                 name,
                 key,
-                state: view.phase.status().state,
-                forced: view.phase.status().forced,
-                time_left: view.phase.time_left(now),
-                settings: *view.policy.settings(),
+                state: phase.status().state,
+                forced: phase.status().forced,
+                time_left: phase.time_left(now),
+                settings: *policy.settings(),
                 counts,
                 totals: locked.totals(self.fast.counters()),
                 store,
@@ -370,7 +373,7 @@ impl BreakerInner {
 
 impl Keyed for BreakerInner {
     #[inline]
-    fn key(&self) -> (&str, bool) {
+    fn name(&self) -> (&str, bool) {
         self.key_name().map_or(("", false), KeyName::parts)
     }
 
@@ -409,13 +412,8 @@ impl Member for BreakerInner {
         Some(self.key.as_ref()?.parent.upgrade()?)
     }
 
-    fn notice(&self, notice: Notice) {
-        let warning = match notice {
-            Notice::Unusable(_) => Warning::UnusableEntry,
-            Notice::Corrupt => Warning::CorruptRecord,
-            Notice::OtherSettings => Warning::OtherSettings,
-        };
-        self.shared.warn_once(warning, format_args!("{self}: {notice}"));
+    fn warn(&self, warning: Warning) {
+        self.shared.warnings().log(self, warning);
     }
 }
 

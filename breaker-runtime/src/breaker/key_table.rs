@@ -23,7 +23,7 @@ const MOST_SKIPPED: usize = 64;
 /// What the table needs of a key's breaker.
 pub(super) trait Keyed {
     /// Its key's text, and whether that is the whole key.
-    fn key(&self) -> (&str, bool);
+    fn name(&self) -> (&str, bool);
     /// Where the table counts how much it has been asked for lately.
     fn uses(&self) -> &AtomicU8;
     /// When its own break or force ends.
@@ -51,24 +51,16 @@ struct Keys<B> {
 
 impl<B: Keyed> KeyTable<B> {
     pub fn new() -> Self {
-        let keys = Keys {
-            by_name: HashTable::new(),
-            sweep: VecDeque::new(),
-            in_break: BTreeMap::new(),
-            evicted: Totals::default(),
-        };
-        Self {
-            keys: keys.into(),
-            hasher: RandomState::default(),
-            has_stale_deadlines: false.into(),
-        }
+        let (by_name, sweep, in_break, evicted, hasher, has_stale_deadlines) = Default::default();
+        let keys = ShardedLock::new(Keys { by_name, sweep, in_break, evicted });
+        Self { keys, hasher, has_stale_deadlines }
     }
 
     #[inline]
     pub fn get(&self, key: (&str, bool)) -> Option<Arc<B>> {
         let hash = self.hash(key);
         let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
-        let breaker = Arc::clone(keys.by_name.find(hash, |breaker| breaker.key() == key)?);
+        let breaker = Arc::clone(keys.by_name.find(hash, |breaker| breaker.name() == key)?);
         let uses = breaker.uses().load(Relaxed);
         if uses < MOST_USES {
             breaker.uses().store(uses + 1, Relaxed);
@@ -90,7 +82,7 @@ impl<B: Keyed> KeyTable<B> {
         }
         let hash = self.hash(name.parts());
         let mut keys = self.keys.write().unwrap_or_else(PoisonError::into_inner);
-        if let Some(breaker) = keys.by_name.find(hash, |breaker| breaker.key() == name.parts()) {
+        if let Some(breaker) = keys.by_name.find(hash, |breaker| breaker.name() == name.parts()) {
             return Arc::clone(breaker);
         }
         while keys.by_name.len() >= max_keys as usize {
@@ -101,12 +93,12 @@ impl<B: Keyed> KeyTable<B> {
             };
             keys.evicted = keys.evicted.plus(victim.totals());
             let is_victim = |breaker: &Arc<B>| Arc::ptr_eq(breaker, &victim);
-            if let Ok(entry) = keys.by_name.find_entry(self.hash(victim.key()), is_victim) {
+            if let Ok(entry) = keys.by_name.find_entry(self.hash(victim.name()), is_victim) {
                 entry.remove();
             }
         }
         let breaker = make(name);
-        keys.by_name.insert_unique(hash, Arc::clone(&breaker), |breaker| self.hash(breaker.key()));
+        keys.by_name.insert_unique(hash, Arc::clone(&breaker), |breaker| self.hash(breaker.name()));
         keys.sweep.push_back(Arc::clone(&breaker));
         breaker
     }

@@ -29,13 +29,10 @@ pub(super) enum Backend {
 
 impl Locked {
     pub fn new(backend: Backend, command: Command) -> Self {
-        let mut locked =
-            Self { backend, successes: 0, last_command: (0, false), is_emitting: false };
-        locked.note_command(command);
-        locked
+        let last_command = (command.id, command.force.is_some());
+        Self { backend, successes: 0, last_command, is_emitting: false }
     }
 
-    #[inline]
     pub fn state_machine(&mut self) -> &mut dyn StateMachine {
         match &mut self.backend {
             Backend::Memory(machine) => machine,
@@ -43,7 +40,6 @@ impl Locked {
         }
     }
 
-    #[inline]
     pub fn view(&self) -> View<'_> {
         match &self.backend {
             Backend::Memory(machine) => machine.view(),
@@ -52,7 +48,6 @@ impl Locked {
     }
 
     /// `None` in memory.
-    #[inline]
     pub fn replica(&mut self) -> Option<&mut Replica> {
         match &mut self.backend {
             Backend::Memory(_) => None,
@@ -66,14 +61,6 @@ impl Locked {
         match mem::replace(&mut self.backend, unused) {
             Backend::Memory(_) => None,
             Backend::Fleet(replica) => Some(replica),
-        }
-    }
-
-    /// Brings the state up to date for someone who uses the breaker.
-    pub fn mark_used(&mut self, now: Time) {
-        match &mut self.backend {
-            Backend::Memory(machine) => machine.expire(now),
-            Backend::Fleet(replica) => replica.mark_used(now),
         }
     }
 
@@ -105,7 +92,8 @@ impl Locked {
             }
             (Admission::Call, Outcome::Success) => {
                 machine.count(call.epoch(), Count::Success(at));
-                let (epoch, until) = (machine.view().epoch, machine.end_of_bucket(at));
+                let View { epoch, policy, .. } = machine.view();
+                let until = policy.tally().end_of_bucket(at);
                 self.count_successes(counters.reopen(epoch, at, until));
             }
             // Other threads' counters are only read when their successes could decide something.
@@ -118,8 +106,8 @@ impl Locked {
             }
             _ => {}
         }
-        if let Some(replica) = self.replica().filter(|replica| replica.view().is_stale) {
-            replica.mark_used(clock.now());
+        if self.view().is_stale {
+            self.state_machine().mark_used(clock.now());
         }
     }
 
@@ -132,7 +120,7 @@ impl Locked {
         let UndrainedSuccesses { epoch, successes, at } = undrained;
         if successes > 0 {
             self.successes += successes;
-            self.state_machine().count(epoch, Count::Drained { successes, at });
+            self.state_machine().count(epoch, Count::Drained(at, successes));
         }
     }
 
@@ -141,7 +129,6 @@ impl Locked {
     }
 
     /// Returns whether `command` differs from the last one noted.
-    #[inline]
     pub fn note_command(&mut self, command: Command) -> bool {
         let latest = (command.id, command.force.is_some());
         let is_new = latest != self.last_command;
@@ -152,7 +139,6 @@ impl Locked {
     }
 
     /// Returns whether this thread is now the one to call [`next_changes`](Self::next_changes).
-    #[inline]
     pub fn start_emitting(&mut self) -> bool {
         !mem::replace(&mut self.is_emitting, true)
     }

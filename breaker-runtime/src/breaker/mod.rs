@@ -23,7 +23,7 @@ pub use error::CircuitBreakerError;
 pub use events::{Event, Listener, on_change};
 pub use future::{Admitting, Running};
 pub use handle::Breaker;
-pub(crate) use handle::WeakBreaker;
+pub(crate) use handle::Registration;
 pub use inner::BreakerInner;
 pub use permit::{OwnedPermit, Permit, RawPermit, Rejection};
 pub(crate) use shared::Shared;

@@ -26,7 +26,7 @@ impl<B: Deref<Target = BreakerInner>> RawPermit<B> {
             Some(call) => Ok(Self::admitted(breaker, call)),
             None => {
                 let answer = breaker.admit_unlocked().unwrap_or_else(|| breaker.admit_blocking());
-                Self::unless_rejected(breaker, answer)
+                Self::from_answer(breaker, answer)
             }
         }
     }
@@ -37,12 +37,9 @@ impl<B: Deref<Target = BreakerInner>> RawPermit<B> {
     }
 
     #[inline]
-    pub(crate) fn unless_rejected(
-        breaker: B,
-        answer: PackedAdmission,
-    ) -> Result<Self, Rejection<B>> {
+    pub(crate) fn from_answer(breaker: B, answer: PackedAdmission) -> Result<Self, Rejection<B>> {
         match answer.unpack() {
-            Admission::Rejected { nanos_left } => Err(Rejection { breaker, nanos_left }),
+            Admission::Rejected(nanos_left) => Err(Rejection { breaker, nanos_left }),
             _ => Ok(Self::admitted(breaker, answer)),
         }
     }

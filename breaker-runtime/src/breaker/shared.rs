@@ -1,9 +1,8 @@
 //! What a breaker and its keys have in common.
 
-use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use smol_str::SmolStr;
@@ -12,6 +11,7 @@ use super::events::Listeners;
 use crate::clock::Clock;
 use crate::fleet::Fleet;
 use crate::machine::{Command, Machine, Origin, Record, Settings};
+use crate::warning::Warnings;
 
 /// Calls read its clock, so it is aligned to share no cache line with anything that they write.
 #[repr(align(64))]
@@ -26,18 +26,8 @@ pub(crate) struct Shared {
     listeners: Arc<Listeners>,
     /// The parent's last command, and where it came from.
     command: Mutex<(Command, Origin)>,
-    /// By [`Warning`].
-    warned: [AtomicBool; 4],
+    warnings: Warnings,
     next_seed: AtomicU64,
-}
-
-/// What is logged as a warning only once for a breaker and all its keys.
-#[derive(Clone, Copy)]
-pub(super) enum Warning {
-    UnusableEntry,
-    CorruptRecord,
-    OtherSettings,
-    OtherKeyOverrides,
 }
 
 impl Shared {
@@ -51,7 +41,7 @@ impl Shared {
             bad_overrides: Vec::new(),
             listeners: Arc::default(),
             command: Mutex::new((Record::INITIAL.last_command(), Origin::Local)),
-            warned: Default::default(),
+            warnings: Warnings::default(),
             next_seed: AtomicU64::new(RandomState::new().hash_one(())),
         }
     }
@@ -70,7 +60,6 @@ impl Shared {
         &self.name
     }
 
-    #[inline]
     pub fn clock(&self) -> &Clock {
         &self.clock
     }
@@ -106,15 +95,7 @@ impl Shared {
         *last = (Command { at: command.at.max(last.0.at), ..command }, origin);
     }
 
-    /// Logs at `warn` the first time, and at `debug` from then on.
-    pub(super) fn warn_once(&self, warning: Warning, line: impl Display) {
-        let warned = &self.warned[warning as usize];
-        let is_repeat = warned.load(Relaxed) || warned.swap(true, Relaxed);
-        log::log!(if is_repeat { log::Level::Debug } else { log::Level::Warn }, "{line}");
-    }
-
-    #[cfg(test)]
-    pub fn has_warned(&self) -> bool {
-        self.warned.iter().any(|warned| warned.load(Relaxed))
+    pub fn warnings(&self) -> &Warnings {
+        &self.warnings
     }
 }

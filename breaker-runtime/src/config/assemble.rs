@@ -2,12 +2,12 @@
 
 use smol_str::SmolStr;
 
-use super::environment::Environment;
+use super::environment::Setup;
 use crate::breaker::{Breaker, Shared};
 use crate::clock::Clock;
 use crate::fleet::Fleet;
-use crate::machine::{BuildError, Config};
-use crate::store::{Source, StoreSource};
+use crate::machine::BuildError;
+use crate::store::StoreSource;
 
 /// Makes a breaker. It is in memory if it has its own `clock`, and `store` is called only if the
 /// result is used.
@@ -15,28 +15,22 @@ use crate::store::{Source, StoreSource};
 /// Nothing is logged, as the breaker may yet lose a race to be the one with its name.
 pub(crate) fn from_config(
     name: SmolStr,
-    config: Config,
+    setup: Setup,
     store: impl FnOnce() -> StoreSource,
     clock: Option<Clock>,
-    environment: &Environment,
 ) -> Result<Breaker, BuildError> {
-    config.validate()?;
-    let (config, mut problems) = environment.apply_to(config);
-    let settings = config.validate()?;
-    let is_disabled = environment.is_disabled(&mut problems);
-    let store = match environment.store(&mut problems) {
-        _ if is_disabled || clock.is_some() => StoreSource::MEMORY,
-        replacement => replacement.unwrap_or_else(store),
-    };
-    let fleet = match store.0 {
-        Source::Memory => None,
-        Source::Shared(store) => Some(Fleet::join(store)),
-        Source::Invalid(cause) => {
+    let settings = setup.config.validate()?;
+    let is_local = setup.is_disabled || clock.is_some();
+    let store = if is_local { StoreSource::Memory } else { setup.store.unwrap_or_else(store) };
+    let fleet = match store {
+        StoreSource::Memory => None,
+        StoreSource::Shared(store) => Some(Fleet::join(store)),
+        StoreSource::Invalid(cause) => {
             return Err(BuildError::new("store", format_args!("is not usable: {cause}")));
         }
     };
     let shared = Shared::new(name, clock.unwrap_or_default(), fleet);
-    Ok(Breaker::new(shared.with_environment(is_disabled, problems), settings))
+    Ok(Breaker::new(shared.with_environment(setup.is_disabled, setup.problems), settings))
 }
 
 /// Logs the variables that a new breaker refused, and whether it is disabled.

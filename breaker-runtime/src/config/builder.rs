@@ -4,12 +4,12 @@ use smol_str::SmolStr;
 
 use super::assemble::{from_config, log_environment};
 use super::built;
-use super::environment::Environment;
+use super::environment::Setup;
 use super::factory::BreakerFactory;
 use crate::breaker::Breaker;
 use crate::clock::{Clock, ManualClock};
 use crate::machine::{BuildError, Config, limits, settings};
-use crate::store::{IntoStore, Source, StoreSource};
+use crate::store::{IntoStore, StoreSource};
 
 /// The failure rate of a factory's parent, if the builder names none.
 const FACTORY_RATE: f64 = 0.5;
@@ -33,7 +33,7 @@ impl Breaker {
         Builder {
             name: name.as_ref().into(),
             config: Config::NONE,
-            store: StoreSource::MEMORY,
+            store: StoreSource::Memory,
             clock: None,
         }
     }
@@ -61,7 +61,7 @@ impl Builder {
     /// Makes the breaker. The `Err` names a setting that is out of range.
     pub fn build(self) -> Result<Breaker, BuildError> {
         limits::name(&self.name).map_err(|rule| BuildError::new("name", rule))?;
-        if self.clock.is_some() && !matches!(self.store.0, Source::Memory) {
+        if self.clock.is_some() && !matches!(self.store, StoreSource::Memory) {
             return Err(BuildError::new(
                 "clock",
                 "does not go with a shared store, which keeps the time itself",
@@ -71,8 +71,9 @@ impl Builder {
     }
 
     pub(super) fn build_with_any_name(self) -> Result<Breaker, BuildError> {
-        let (environment, clock) = (Environment::of(&self.name), self.clock.map(Clock::of));
-        let breaker = from_config(self.name, self.config, || self.store, clock, &environment)?;
+        self.config.validate()?;
+        let setup = Setup::from_environment(&self.name, self.config);
+        let breaker = from_config(self.name, setup, || self.store, self.clock.map(Clock::of))?;
         log_environment(&breaker);
         Ok(built::register(breaker))
     }

@@ -2,36 +2,32 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeBounds;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
-use crate::breaker::{Breaker, WeakBreaker};
+use crate::breaker::{Breaker, Registration};
 
 /// By name and then by age.
-static BUILT: Mutex<Built> = Mutex::new(Built { breakers: BTreeMap::new(), serial: 0 });
-
-struct Built {
-    breakers: BTreeMap<(SmolStr, u64), WeakBreaker>,
-    serial: u64,
-}
+static BUILT: Mutex<BTreeMap<(SmolStr, u64), Weak<Registration>>> = Mutex::new(BTreeMap::new());
+static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
 
 /// Takes a breaker off the list when its last handle is dropped.
 struct Listing((SmolStr, u64));
 
 impl Drop for Listing {
     fn drop(&mut self) {
-        BUILT.lock().breakers.remove(&self.0);
+        BUILT.lock().remove(&self.0);
     }
 }
 
 pub(super) fn register(breaker: Breaker) -> Breaker {
-    let mut built = BUILT.lock();
-    built.serial += 1;
-    let place = (SmolStr::new(breaker.name()), built.serial);
-    let (breaker, weak) = breaker.registered(Listing(place.clone()));
-    built.breakers.insert(place, weak);
-    breaker
+    let place = (SmolStr::new(breaker.name()), NEXT_SERIAL.fetch_add(1, Relaxed));
+    let registration = Registration::new(breaker, Listing(place.clone()));
+    BUILT.lock().insert(place, Arc::downgrade(&registration));
+    registration.handle()
 }
 
 pub(crate) fn newest(name: &str) -> Option<Breaker> {
@@ -44,7 +40,6 @@ pub(crate) fn all() -> impl Iterator<Item = Breaker> {
 
 /// It upgrades outside the lock, since dropping what turns out to be the last handle takes it.
 fn in_range(places: impl RangeBounds<(SmolStr, u64)>) -> impl DoubleEndedIterator<Item = Breaker> {
-    let listed: Vec<_> =
-        BUILT.lock().breakers.range(places).map(|(_, breaker)| breaker.clone()).collect();
-    listed.into_iter().filter_map(|breaker| breaker.upgrade())
+    let listed: Vec<_> = BUILT.lock().range(places).map(|(_, it)| it.clone()).collect();
+    listed.into_iter().filter_map(|registration| Some(registration.upgrade()?.handle()))
 }

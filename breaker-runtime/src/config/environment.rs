@@ -1,115 +1,75 @@
 //! Settings from the environment, which replace those in the code.
 
-use std::fmt::Display;
-
 use crate::machine::Config;
-use crate::machine::settings::PARSERS;
+use crate::machine::settings::{PARSERS, Parsed};
 use crate::store::source::MEMORY;
-use crate::store::{IntoStore, Source, StoreSource};
-use crate::text;
+use crate::store::{IntoStore, StoreSource};
+use crate::text::{Escaped, quoted};
 
-/// The variables that apply to one breaker.
-pub(crate) struct Environment {
-    /// `BREAKER_<NAME>_`, or `None` to read nothing.
-    prefix: Option<String>,
+/// What a breaker is made with, after any variables.
+pub(crate) struct Setup {
+    pub config: Config,
+    /// Replaces the store in the code.
+    pub store: Option<StoreSource>,
+    pub is_disabled: bool,
+    /// Why each variable that is not used was refused.
+    pub problems: Vec<String>,
 }
 
-impl Environment {
-    #[cfg(feature = "test-util")]
-    pub const EMPTY: Self = Self { prefix: None };
-
-    pub fn of(name: &str) -> Self {
-        let upper = |c: char| {
-            if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }
-        };
-        Self { prefix: Some(format!("BREAKER_{}_", name.chars().map(upper).collect::<String>())) }
+impl Setup {
+    pub fn from_code(config: Config) -> Self {
+        Self { config, store: None, is_disabled: false, problems: Vec::new() }
     }
 
-    /// Applies each value that is good, and describes the others.
-    pub fn apply_to(&self, mut config: Config) -> (Config, Vec<String>) {
-        let mut left: Vec<_> =
-            PARSERS.iter().filter_map(|(name, parse)| Some((self.own(name)?, parse))).collect();
+    /// Applies each variable of the breaker `name` that is good, and describes the others.
+    pub fn from_environment(name: &str, config: Config) -> Self {
+        let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let variable = |option| format!("BREAKER_{name}_{option}").to_ascii_uppercase();
+        let mut this = Self::from_code(config);
         // One value can depend on another, as `timeout` does on `max_timeout`, so those refused
         // are tried again for as long as others are taken.
         loop {
-            let (before, mut problems) = (left.len(), Vec::new());
-            left.retain(|(variable, parse)| {
-                let mut changed = config;
-                let tried = parse(&mut changed, &variable.value)
-                    .and_then(|()| changed.validate().map_err(|e| e.to_string()));
-                match &tried {
-                    Ok(_) => config = changed,
-                    Err(cause) => problems.push(variable.problem(cause)),
-                }
-                tried.is_err()
-            });
-            if left.len() == before {
-                return (config, problems);
+            let before = this.config;
+            this.problems.clear();
+            for (option, parse) in PARSERS {
+                let mut changed = this.config;
+                let taken = this.read(&variable(*option), |text| {
+                    parse(&mut changed, text)?;
+                    changed.validate().map_err(|error| error.to_string())
+                });
+                this.config = if taken.is_some() { changed } else { this.config };
+            }
+            if this.config == before {
+                break;
             }
         }
-    }
-
-    pub fn is_disabled(&self, problems: &mut Vec<String>) -> bool {
-        let Some(variable) = self.read("BREAKER_DISABLED".into()) else {
-            return false;
-        };
-        let is_any =
-            |words: [&str; 4]| words.iter().any(|word| variable.value.eq_ignore_ascii_case(word));
-        let disabled = is_any(["1", "true", "yes", "on"]);
-        if !disabled && !is_any(["0", "false", "no", "off"]) {
-            problems.push(variable.problem("write 1 or 0"));
-        }
-        disabled
-    }
-
-    /// The breaker's own variable comes before the one for all.
-    pub fn store(&self, problems: &mut Vec<String>) -> Option<StoreSource> {
-        let for_all =
-            self.read("BREAKER_STORE".into()).and_then(|variable| {
-                let is_memory = variable.value.eq_ignore_ascii_case(MEMORY);
-                if !is_memory {
-                    problems.push(variable.problem(
-                        "it can only be `memory`; BREAKER_<NAME>_STORE shares one breaker",
-                    ));
-                }
-                is_memory.then_some(StoreSource::MEMORY)
-            });
-        let own =
-            self.own("store").and_then(|variable| match variable.value.as_str().into_store() {
-                StoreSource(Source::Invalid(cause)) => {
-                    problems.push(variable.problem(cause));
-                    None
-                }
-                store => Some(store),
-            });
-        own.or(for_all)
-    }
-
-    fn own(&self, option: &str) -> Option<Variable> {
-        self.read(format!("{}{}", self.prefix.as_ref()?, option.to_ascii_uppercase()))
+        this.is_disabled = this.read("BREAKER_DISABLED", parse_flag).unwrap_or(false);
+        let for_all = this.read("BREAKER_STORE", |text| match text.eq_ignore_ascii_case(MEMORY) {
+            true => Ok(StoreSource::Memory),
+            false => Err("it can only be `memory`; BREAKER_<NAME>_STORE shares one breaker".into()),
+        });
+        let own = this.read(&variable("store"), |text| match text.into_store() {
+            StoreSource::Invalid(cause) => Err(cause.to_string()),
+            store => Ok(store),
+        });
+        Self { store: own.or(for_all), ..this }
     }
 
     /// A blank value is no value, as deployment templates write one for "not set".
-    fn read(&self, name: String) -> Option<Variable> {
-        self.prefix.as_ref()?;
-        let value = std::env::var_os(&name)?.to_string_lossy().trim().to_owned();
-        (!value.is_empty()).then_some(Variable { name, value })
+    fn read<T>(&mut self, variable: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Option<T> {
+        let value = std::env::var_os(variable)?.to_string_lossy().into_owned();
+        let value = Some(value.trim()).filter(|value| !value.is_empty())?;
+        // The value is cut, as a store's address is an easy thing to put in the wrong variable.
+        let refused = format!("{variable}={} is not used", quoted(value));
+        let refuse = |cause: String| self.problems.push(format!("{refused}: {}", Escaped(&cause)));
+        parse(value).map_err(refuse).ok()
     }
 }
 
-struct Variable {
-    name: String,
-    value: String,
-}
-
-impl Variable {
-    /// The value is redacted, as a store's address is an easy thing to put in the wrong variable.
-    fn problem(&self, cause: impl Display) -> String {
-        format!(
-            "{}={} is not used: {}",
-            self.name,
-            text::quoted(&self.value),
-            text::Escaped(&cause.to_string())
-        )
+fn parse_flag(text: &str) -> Parsed<bool> {
+    match &*text.to_ascii_lowercase() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("write 1 or 0".into()),
     }
 }

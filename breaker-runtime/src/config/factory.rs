@@ -1,5 +1,7 @@
-use super::environment::Environment;
-use crate::breaker::Breaker;
+use std::sync::Arc;
+
+use super::environment::Setup;
+use crate::breaker::{Breaker, BreakerInner};
 use crate::key::{Key, KeyOverrides};
 use crate::machine::{BuildError, Config};
 
@@ -27,8 +29,8 @@ pub struct BreakerFactory {
 
 impl BreakerFactory {
     pub(super) fn new(parent: Breaker) -> Self {
-        let (Config { threshold, failure_rate, .. }, _) =
-            Environment::of(parent.name()).apply_to(Config::NONE);
+        let Config { threshold, failure_rate, .. } =
+            Setup::from_environment(parent.name(), Config::NONE).config;
         Self { parent, threshold, failure_rate }
     }
 
@@ -43,7 +45,12 @@ impl BreakerFactory {
         threshold: u32,
         failure_rate: f64,
     ) -> Result<Breaker, BuildError> {
-        key.with_text(|key| self.create_by_text(key, threshold, failure_rate))
+        let overrides = KeyOverrides::new(threshold, failure_rate);
+        key.with_text(|key| match self.parent.inner().known_key(key) {
+            Some(known) if overrides.is_some() && known.overrides() == overrides => Ok(known),
+            _ => self.add_key(key, threshold, failure_rate),
+        })
+        .map(Breaker::unregistered)
     }
 
     /// The parent of the factory's breakers. Its resets, forces, listeners and snapshot cover them
@@ -52,35 +59,19 @@ impl BreakerFactory {
         &self.parent
     }
 
-    fn create_by_text(
-        &self,
-        key: &str,
-        threshold: u32,
-        failure_rate: f64,
-    ) -> Result<Breaker, BuildError> {
-        let asked = KeyOverrides::new(threshold, failure_rate);
-        match self.parent.known_key(key) {
-            Some(breaker) if asked.is_some() && breaker.inner().overrides() == asked => Ok(breaker),
-            _ => self.create_anew(key, threshold, failure_rate),
-        }
-    }
-
     #[cold]
-    fn create_anew(
+    fn add_key(
         &self,
         key: &str,
         threshold: u32,
-        failure_rate: f64,
-    ) -> Result<Breaker, BuildError> {
-        let common = self.parent.settings().to_config();
-        let asked =
-            Config { threshold: Some(threshold), failure_rate: Some(failure_rate), ..common };
-        asked.validate()?;
-        let config = Config {
-            threshold: self.threshold.or(asked.threshold),
-            failure_rate: self.failure_rate.or(asked.failure_rate),
-            ..common
-        };
-        Ok(self.parent.add_key(key, config.validate()?, KeyOverrides::new(threshold, failure_rate)))
+        rate: f64,
+    ) -> Result<Arc<BreakerInner>, BuildError> {
+        let parent = self.parent.inner();
+        let mut config = parent.settings().to_config();
+        (config.threshold, config.failure_rate) = (Some(threshold), Some(rate));
+        config.validate()?;
+        config.threshold = self.threshold.or(config.threshold);
+        config.failure_rate = self.failure_rate.or(config.failure_rate);
+        Ok(parent.add_key(key, config.validate()?, KeyOverrides::new(threshold, rate)))
     }
 }

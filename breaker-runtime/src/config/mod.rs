@@ -9,6 +9,6 @@ mod threshold;
 
 pub(crate) use assemble::{from_config, log_environment};
 pub use builder::Builder;
-pub(crate) use environment::Environment;
+pub(crate) use environment::Setup;
 pub use factory::BreakerFactory;
 pub use threshold::ThresholdBreaker;

@@ -58,22 +58,6 @@ impl<F> ThresholdBreaker<F> {
 }
 
 fn clamped(name: &str, threshold: Option<u32>, timeout: Option<Duration>) -> Breaker {
-    fn clamp<T: Ord + Copy + fmt::Debug>(
-        name: &str,
-        setting: &str,
-        value: T,
-        least: T,
-        most: T,
-    ) -> T {
-        let clamped = value.clamp(least, most);
-        if clamped != value {
-            log::warn!(
-                "{}: `{setting}` of {value:?} is out of range, so it is {clamped:?}",
-                Escaped(name)
-            );
-        }
-        clamped
-    }
     let mut builder = Breaker::builder(name);
     if let Some(threshold) = threshold {
         builder = builder.threshold(clamp(name, "threshold", threshold, 1, u32::MAX));
@@ -82,6 +66,14 @@ fn clamped(name: &str, threshold: Option<u32>, timeout: Option<Duration>) -> Bre
         builder = builder.timeout(clamp(name, "timeout", timeout, SHORTEST, LONGEST));
     }
     builder.build_with_any_name().expect("clamped settings are in range")
+}
+
+fn clamp<T: Ord + Copy + fmt::Debug>(name: &str, setting: &str, value: T, least: T, most: T) -> T {
+    let (name, clamped) = (Escaped(name), value.clamp(least, most));
+    if clamped != value {
+        log::warn!("{name}: `{setting}` of {value:?} is out of range, so it is {clamped:?}");
+    }
+    clamped
 }
 
 impl<F> fmt::Debug for ThresholdBreaker<F> {

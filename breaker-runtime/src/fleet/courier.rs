@@ -213,7 +213,7 @@ impl Courier {
 
     fn follow_up(&mut self, due: &Due, aftermath: Aftermath) {
         aftermath.answered.iter().for_each(|waiter| waiter.wake());
-        aftermath.notices.into_iter().for_each(|notice| due.member.notice(notice));
+        aftermath.warnings.into_iter().for_each(|warning| due.member.warn(warning));
         if aftermath.flushed {
             self.owed.remove(&due.seat);
         }

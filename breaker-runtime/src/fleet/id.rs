@@ -4,7 +4,7 @@ use std::env;
 
 use percent_encoding::{percent_decode_str, utf8_percent_encode};
 
-use crate::key::ESCAPED_IN_NAMES;
+use crate::key::{ESCAPED_IN_NAMES, StoredKey};
 use crate::machine::limits::LONGEST_NAME;
 use crate::store::StoreError;
 
@@ -29,20 +29,17 @@ impl Prefix {
         Self::new(&env::var_os("BREAKER_NAMESPACE").unwrap_or_default().to_string_lossy())
     }
 
-    /// `key` is a key's label and digest.
-    pub fn id(&self, name: &str, key: Option<&str>) -> String {
-        let separator = if key.is_some() { ":" } else { "" };
-        let name = utf8_percent_encode(name, ESCAPED_IN_NAMES);
-        format!("{}{name}{separator}{}", self.0, key.unwrap_or_default())
+    pub fn id(&self, name: &str, key: Option<&StoredKey>) -> String {
+        let key = key.map(|key| format!(":{key}")).unwrap_or_default();
+        format!("{}{}{key}", self.0, utf8_percent_encode(name, ESCAPED_IN_NAMES))
     }
 
     /// The name and key that [`id`](Self::id) was given, if it made this id.
-    pub(super) fn parse<'a>(&self, id: &'a str) -> Option<(String, Option<&'a str>)> {
+    pub(super) fn parse(&self, id: &str) -> Option<(String, Option<StoredKey>)> {
         let rest = id.strip_prefix(&self.0)?;
-        let (name, key) =
-            rest.split_once(':').map_or((rest, None), |(name, key)| (name, Some(key)));
-        let name = percent_decode_str(name).decode_utf8().ok()?;
-        (self.id(&name, key) == id).then(|| (name.into_owned(), key))
+        let (name, key) = rest.split_once(':').unwrap_or((rest, ""));
+        let (name, key) = (percent_decode_str(name).decode_utf8().ok()?, StoredKey::parse(key));
+        (self.id(&name, key.as_ref()) == id).then(|| (name.into_owned(), key))
     }
 
     /// The entry that is written to see whether the store takes writes. No name escapes to it.
@@ -54,8 +51,11 @@ impl Prefix {
 #[test]
 fn an_id_gives_back_its_name_and_key() {
     let prefix = Prefix::unchecked("eu:west");
-    for key in [None, Some("https://a.test#0f")] {
-        assert_eq!(prefix.parse(&prefix.id("pay:é ments", key)), Some(("pay:é ments".into(), key)));
+    for key in [None, Some(StoredKey { label: "https://a.test".into(), digest: "0f".into() })] {
+        assert_eq!(
+            prefix.parse(&prefix.id("pay:é ments", key.as_ref())),
+            Some(("pay:é ments".into(), key))
+        );
     }
     assert_eq!(prefix.parse(&prefix.health_id()), None);
 }

@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Notice, Replica};
+use super::Replica;
+use crate::warning::Warning;
 
 /// A breaker, as the fleet layer sees it.
 pub(crate) trait Member: Send + Sync {
@@ -18,7 +19,7 @@ pub(crate) trait Member: Send + Sync {
     }
 
     /// Tells the log. No lock is held.
-    fn notice(&self, _notice: Notice) {}
+    fn warn(&self, _warning: Warning) {}
 }
 
 /// What is left of a dropped breaker until its last outcomes are sent.

@@ -25,7 +25,6 @@ mod wait;
 
 pub use health::StoreHealth;
 pub(crate) use hub::Hub;
-pub(crate) use link::Notice;
 pub(crate) use member::Member;
 pub use pool::flush;
 pub(crate) use pool::{Fleet, check_stores};

@@ -58,7 +58,7 @@ impl Fleet {
 
     /// The id of a breaker's or a key's entry in this store.
     pub fn id(&self, name: &str, key: Option<&KeyName>) -> String {
-        self.hub.prefix.id(name, key.map(|key| key.stored().to_string()).as_deref())
+        self.hub.prefix.id(name, key.map(KeyName::stored).as_ref())
     }
 }
 

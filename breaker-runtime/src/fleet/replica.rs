@@ -7,8 +7,8 @@ use super::member::Orphan;
 use super::threads::on_store_thread;
 use super::{Hub, Member, StoreHealth, Wait};
 use crate::machine::{
-    Admission, Change, Command, Count, Counts, Epoch, Force, LeaseId, Machine, Origin, Outcome,
-    Reason, StateMachine, Time, View,
+    Admission, Change, Command, Count, Epoch, Force, LeaseId, Machine, Origin, Outcome, Reason,
+    StateMachine, Time, View,
 };
 
 /// A process's own copy of a shared breaker. Each step goes to the machine first, and the link
@@ -28,12 +28,6 @@ impl Replica {
     ) -> Self {
         let link = Link::new(Arc::clone(hub), id, member, machine.view().policy, is_key);
         Self { machine, link: Box::new(link) }
-    }
-
-    /// Someone is using the breaker, so it has to be current.
-    pub fn mark_used(&mut self, now: Time) {
-        self.machine.expire(now);
-        self.link.rouse(now, now);
     }
 
     /// Takes the number of calls so far, whose growth shows that the breaker is in use.
@@ -89,20 +83,17 @@ impl StateMachine for Replica {
         }
     }
 
-    fn counts(&mut self, now: Time) -> Counts {
-        self.machine.counts(now)
-    }
-
-    fn end_of_bucket(&mut self, at: Time) -> Time {
-        self.machine.end_of_bucket(at)
-    }
-
     fn take_changes(&mut self) -> Vec<Change> {
         self.machine.take_changes()
     }
 
     fn expire(&mut self, now: Time) {
         self.machine.expire(now);
+    }
+
+    fn mark_used(&mut self, now: Time) {
+        self.machine.expire(now);
+        self.link.rouse(now, now);
     }
 
     /// While the store is in reach, a probe needs its lease, which comes through a [`Wait`].

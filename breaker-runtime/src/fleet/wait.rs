@@ -9,7 +9,7 @@ use super::Hub;
 use super::link::Answer;
 use super::pace::MAX_CALL_WAIT;
 use super::signal::Signal;
-use crate::machine::{Epoch, LeaseId, Time};
+use crate::machine::Time;
 
 /// A call's wait for the store, to read the breaker's state or to lease a probe.
 pub(crate) struct Wait {
@@ -40,17 +40,17 @@ impl Wait {
 
     /// Returns the lease that the call got, if any. Without an answer the store is marked slow,
     /// unless other processes have held up the lease since the wait began.
-    pub fn end(&self, was_contested: impl FnOnce(Time) -> bool) -> Option<(Epoch, LeaseId)> {
+    pub fn end(&self, was_contested: impl FnOnce(Time) -> bool) -> Answer {
         let answer = self.answer.close();
         if answer.is_none() && !was_contested(self.since) {
             self.hub.health.stalled();
         }
-        answer?.lease()
+        answer.flatten()
     }
 
     /// Ends the wait of a call that was dropped, and returns a lease that has to be given back.
-    pub fn cancel(&self) -> Option<(Epoch, LeaseId)> {
-        self.answer.close()?.lease()
+    pub fn cancel(&self) -> Answer {
+        self.answer.close().flatten()
     }
 
     #[cfg(test)]

@@ -25,19 +25,16 @@ pub(crate) enum Admission {
     Probe(LeaseId),
     /// Run inside a probe's body. Only the probe's outcome counts.
     Nested,
-    /// `nanos_left` is the rest of the break, and is positive only in one.
-    Rejected {
-        nanos_left: i64,
-    },
+    /// With the nanoseconds that are left of the break, which are positive only in one.
+    Rejected(i64),
 }
 
 impl Admission {
     /// Half-open or forced, when there is no telling how long the caller has to wait.
-    pub const REJECTED: Self = Self::Rejected { nanos_left: 0 };
+    pub const REJECTED: Self = Self::Rejected(0);
 
-    #[inline]
     pub fn rejected_in_break(now: Time, until: Time) -> Self {
-        Self::Rejected { nanos_left: until.0 - now.0 }
+        Self::Rejected(until.0 - now.0)
     }
 }
 
@@ -62,7 +59,7 @@ impl PackedAdmission {
             Admission::Call => (0, started.0),
             Admission::Probe(lease) => (u64::from(lease.0) << 1, started.0),
             Admission::Nested => (Self::NESTED, started.0),
-            Admission::Rejected { nanos_left } => (Self::REJECTED, nanos_left),
+            Admission::Rejected(nanos_left) => (Self::REJECTED, nanos_left),
         };
         Self { bits: NonZeroU64::MIN | (u64::from(epoch.0) << 32 | low), nanos }
     }
@@ -70,7 +67,7 @@ impl PackedAdmission {
     #[inline]
     pub fn unpack(self) -> Admission {
         match self.bits.get() & (Self::LEASE | Self::NESTED | Self::REJECTED) {
-            low if low & Self::REJECTED != 0 => Admission::Rejected { nanos_left: self.nanos },
+            low if low & Self::REJECTED != 0 => Admission::Rejected(self.nanos),
             0 => Admission::Call,
             Self::NESTED => Admission::Nested,
             lease => Admission::Probe(LeaseId((lease >> 1) as u32)),
@@ -87,7 +84,6 @@ impl PackedAdmission {
         self.bits.get() & Self::LEASE != 0
     }
 
-    #[inline]
     pub fn started(self) -> Time {
         Time(self.nanos)
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::{
-    Admission, Command, Count, Counts, Epoch, Force, LeaseId, Origin, Outcome, Phase, Policy,
-    Reason, Record, Settings, Status, Time,
+    Admission, Command, Count, Epoch, Force, LeaseId, Origin, Outcome, Phase, Policy, Reason,
+    Record, Settings, Status, Time,
 };
 
 /// The steps that a breaker takes under its lock. A [`Machine`] takes them in memory, and the
@@ -14,16 +14,15 @@ use super::{
 pub(crate) trait StateMachine {
     fn view(&self) -> View<'_>;
 
-    /// The counts so far, or those that tripped it.
-    fn counts(&mut self, now: Time) -> Counts;
-
-    /// Until when successes can be counted together with one at `at`.
-    fn end_of_bucket(&mut self, at: Time) -> Time;
-
     fn take_changes(&mut self) -> Vec<Change>;
 
     /// Ends the forces whose time is up.
     fn expire(&mut self, now: Time);
+
+    /// Brings the state up to date for someone who uses the breaker.
+    fn mark_used(&mut self, now: Time) {
+        self.expire(now);
+    }
 
     fn admit(&mut self, now: Time) -> Admission;
 
@@ -124,12 +123,8 @@ impl Machine {
         &mut self.rng
     }
 
-    /// The phase that calls meet: a key's own force, else its parent's, else that of its record.
     pub fn phase(&self) -> &Phase {
-        match (&self.record.phase, &self.parent_force) {
-            (own @ Phase::Forced(_), _) | (own, None) => own,
-            (_, Some(parents)) => parents,
-        }
+        self.record.phase.under(self.parent_force.as_ref())
     }
 
     pub fn is_counting(&self) -> bool {
@@ -147,24 +142,17 @@ impl Machine {
 
     /// Opens it whatever the counts say.
     pub fn trip(&mut self, now: Time) {
-        let (reason, counts) = (self.policy.reason(), self.policy.counts(now));
-        self.step(Origin::Local, now, |m| {
-            m.record.trip(reason, counts, m.policy.settings(), now, &mut m.rng)
-        });
+        self.step(None, Origin::Local, now, |m| m.record.trip(&m.policy, now, &mut m.rng));
     }
 
     /// Takes a record from the store in place of its own.
     pub fn adopt(&mut self, record: Record, origin: Origin, now: Time) {
-        self.step(origin, now, |m| m.record = record);
-    }
-
-    fn step<R>(&mut self, origin: Origin, now: Time, step: impl FnOnce(&mut Self) -> R) -> R {
-        self.step_with_reason(None, origin, now, step)
+        self.step(None, origin, now, |m| m.record = record);
     }
 
     /// Every change goes through here, so none can miss its new epoch or its event. `reason` is
     /// for a change that the record may not show.
-    fn step_with_reason<R>(
+    fn step<R>(
         &mut self,
         reason: Option<Reason>,
         origin: Origin,
@@ -176,7 +164,7 @@ impl Machine {
         let to = self.phase().status();
         if generation != self.record.generation || from != to {
             self.epoch = Epoch(self.epoch.0.wrapping_add(1));
-            self.policy.clear();
+            self.policy.tally_mut().clear();
         }
         if from != to {
             let inherited = reason.is_some() && self.cleared_at != Time::MIN;
@@ -202,21 +190,13 @@ impl StateMachine for Machine {
         }
     }
 
-    fn counts(&mut self, now: Time) -> Counts {
-        if self.is_counting() { self.policy.counts(now) } else { self.record.cause }
-    }
-
-    fn end_of_bucket(&mut self, at: Time) -> Time {
-        self.policy.end_of_bucket(at)
-    }
-
     fn take_changes(&mut self) -> Vec<Change> {
         std::mem::take(&mut self.changes)
     }
 
     fn expire(&mut self, now: Time) {
         if self.phase().status().forced {
-            self.step_with_reason(Some(Reason::ForceEnded), Origin::Local, now, |m| {
+            self.step(Some(Reason::ForceEnded), Origin::Local, now, |m| {
                 m.record.expire(now);
                 m.parent_force.take_if(|force| now >= force.holds_until());
             });
@@ -225,10 +205,11 @@ impl StateMachine for Machine {
 
     fn admit(&mut self, now: Time) -> Admission {
         self.expire(now);
-        let lease = (self.free_probes(now) > 0).then(|| {
-            self.step(Origin::Local, now, |m| m.record.lease(m.policy.settings(), now, &mut m.rng))
-        });
-        lease.flatten().map_or_else(|| self.phase().without_probe(now), Admission::Probe)
+        if self.free_probes(now) == 0 {
+            return self.phase().without_probe(now);
+        }
+        let lease = |m: &mut Self| m.record.lease(m.policy.settings(), now, &mut m.rng);
+        self.step(None, Origin::Local, now, lease).map_or(Admission::REJECTED, Admission::Probe)
     }
 
     fn count(&mut self, epoch: Epoch, count: Count) -> bool {
@@ -236,7 +217,7 @@ impl StateMachine for Machine {
     }
 
     fn check_trip(&mut self, now: Time) -> Option<Reason> {
-        let counts = self.policy.counts(now);
+        let counts = self.policy.tally().counts(now);
         let reason = self.policy.verdict(counts).filter(|_| self.is_counting())?;
         self.trip(now);
         Some(reason)
@@ -244,20 +225,20 @@ impl StateMachine for Machine {
 
     fn finish_probe(&mut self, epoch: Epoch, lease: LeaseId, outcome: Outcome, now: Time) {
         if epoch == self.epoch {
-            self.step(Origin::Local, now, |m| {
+            self.step(None, Origin::Local, now, |m| {
                 m.record.finish_probe(lease, outcome, m.policy.settings(), now, &mut m.rng)
             });
         }
     }
 
     fn command(&mut self, force: Option<Force>, now: Time) {
-        self.step(Origin::Local, now, |m| m.record.command(force, now, &mut m.rng));
+        self.step(None, Origin::Local, now, |m| m.record.command(force, now, &mut m.rng));
     }
 
     fn follow_parent(&mut self, command: Command, origin: Origin, now: Time) {
         self.expire(now);
         let reason = if command.force.is_some() { Reason::Forced } else { Reason::Reset };
-        self.step_with_reason(Some(reason), origin, now, |m| {
+        self.step(Some(reason), origin, now, |m| {
             if origin == Origin::Local || m.record.since < command.at {
                 m.record.close(Reason::Reset, now, &mut m.rng);
             }

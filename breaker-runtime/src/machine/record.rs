@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{Admission, Counts, LeaseId, Outcome, Reason, Settings, State, Status, Time};
+use super::{Admission, Counts, LeaseId, Outcome, Policy, Reason, Settings, State, Status, Time};
 
 /// Names the period between two changes of state. It is drawn at random, not counted up, because
 /// a store can be wiped or rolled back. 0 is the closed period of a breaker that never changed.
@@ -35,19 +35,12 @@ pub(crate) struct Command {
     pub force: Option<Force>,
 }
 
+/// `round` counts the probes that have failed since the breaker was last closed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
     Closed,
-    /// `round` counts the probes that have failed since the breaker was last closed.
-    Open {
-        until: Time,
-        round: u8,
-    },
-    HalfOpen {
-        round: u8,
-        passed: u32,
-        leases: Vec<Lease>,
-    },
+    Open { until: Time, round: u8 },
+    HalfOpen { round: u8, passed: u32, leases: Vec<Lease> },
     Forced(Force),
 }
 
@@ -59,6 +52,11 @@ impl Phase {
             Self::HalfOpen { .. } => State::HalfOpen,
         };
         Status { state, forced: matches!(self, Self::Forced(_)) }
+    }
+
+    /// The phase that a key's calls meet: its own force, else its parent's, else its own phase.
+    pub fn under<'a>(&'a self, parent_force: Option<&'a Self>) -> &'a Self {
+        parent_force.filter(|_| !matches!(self, Self::Forced(_))).unwrap_or(self)
     }
 
     /// When its break or its force ends. Any other phase can change at once.
@@ -94,11 +92,9 @@ impl Phase {
     pub fn free_probes(&self, settings: &Settings, now: Time) -> usize {
         match self {
             Self::Open { until, .. } if now >= *until => free_slots(0, 0, settings),
-            Self::HalfOpen { passed, leases, .. } => free_slots(
-                *passed,
-                leases.iter().filter(|lease| lease.until > now).count(),
-                settings,
-            ),
+            Self::HalfOpen { passed, leases, .. } => {
+                free_slots(*passed, leases.iter().filter(|it| it.until > now).count(), settings)
+            }
             _ => 0,
         }
     }
@@ -151,16 +147,10 @@ impl Record {
         rng.i64(1..1 << 48)
     }
 
-    pub fn trip(
-        &mut self,
-        reason: Reason,
-        cause: Counts,
-        settings: &Settings,
-        now: Time,
-        rng: &mut Rng,
-    ) {
-        self.enter(Phase::Open { until: now.plus(settings.timeout()), round: 0 }, reason, now, rng);
-        self.cause = cause;
+    pub fn trip(&mut self, policy: &Policy, now: Time, rng: &mut Rng) {
+        let until = now.plus(policy.settings().timeout());
+        self.enter(Phase::Open { until, round: 0 }, policy.reason(), now, rng);
+        self.cause = policy.tally().counts(now);
     }
 
     /// Starts a probe, if one may start.
@@ -169,16 +159,10 @@ impl Record {
             return None;
         }
         if let Phase::Open { round, .. } = self.phase {
-            self.enter(
-                Phase::HalfOpen { round, passed: 0, leases: Vec::new() },
-                Reason::BreakEnded,
-                now,
-                rng,
-            );
+            let half_open = Phase::HalfOpen { round, passed: 0, leases: Vec::new() };
+            self.enter(half_open, Reason::BreakEnded, now, rng);
         }
-        let Phase::HalfOpen { leases, .. } = &mut self.phase else {
-            return None;
-        };
+        let Phase::HalfOpen { leases, .. } = &mut self.phase else { return None };
         let id = LeaseId(rng.u32(1..LeaseId::LIMIT));
         leases.retain(|lease| lease.until > now);
         leases.push(Lease { id, until: now.plus(settings.timeout()) });
@@ -194,9 +178,7 @@ impl Record {
         now: Time,
         rng: &mut Rng,
     ) {
-        let Phase::HalfOpen { round, passed, leases } = &mut self.phase else {
-            return;
-        };
+        let Phase::HalfOpen { round, passed, leases } = &mut self.phase else { return };
         if let Some(place) = leases.iter().position(|lease| lease.id == id) {
             leases.remove(place);
         }
@@ -221,7 +203,6 @@ impl Record {
         (self.command_id, self.command_at) = (self.generation, now);
     }
 
-    #[inline]
     pub fn last_command(&self) -> Command {
         let force = if let Phase::Forced(force) = self.phase { Some(force) } else { None };
         Command { id: self.command_id, at: self.command_at, force }
@@ -249,19 +230,14 @@ impl Record {
         if matches!(phase, Phase::Closed | Phase::Forced(_)) {
             self.cause = Counts::default();
         }
-        self.generation = Self::fresh_token(rng);
-        self.phase = phase;
-        self.reason = reason;
-        self.since = now;
+        *self = Self { generation: Self::fresh_token(rng), phase, reason, since: now, ..*self };
     }
 }
 
 /// The break after `round` failed probes. Jitter keeps breakers that opened together from probing
 /// together for ever.
 fn later_break(round: u8, settings: &Settings, rng: &mut Rng) -> Duration {
-    let Some(max) = settings.max_timeout() else {
-        return settings.timeout();
-    };
+    let Some(max) = settings.max_timeout() else { return settings.timeout() };
     let full = settings.timeout().saturating_mul(2u32.saturating_pow(round.into())).min(max);
     full - (full / 10).mul_f64(rng.f64())
 }

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fmt;
+use std::str::FromStr;
 use std::time::Duration;
 
 use super::limits::{self, Check, DEFAULT_TIMEOUT, MOST_PROBES, duration, require};
@@ -30,7 +31,7 @@ macro_rules! settings {
             /// Checks each setting by itself, and fills in the defaults.
             fn validate_each(&self) -> Result<Settings, BuildError> {
                 $(check(stringify!($name), self.$name, range::$name)?;)*
-                Ok(Settings { $($name: Value::pack_option(self.$name$(.or(Some($default)))?),)* })
+                Ok(Settings { $($name: self.$name$(.or(Some($default)))?.map_or(UNSET, Value::pack),)* })
             }
         }
 
@@ -44,7 +45,17 @@ macro_rules! settings {
             $(settings!(@getter $(#[$doc])* $name: $kind $(= $default)?);)*
 
             pub(crate) fn to_config(self) -> Config {
-                Config { $($name: Value::unpack_option(self.$name),)* }
+                Config { $($name: unpack(self.$name),)* }
+            }
+
+            /// The name, help text and value of the gauge of each setting that is set.
+            #[cfg(feature = "metrics")]
+            pub(crate) fn gauges(&self) -> impl Iterator<Item = (&'static str, &'static str, f64)> {
+                let gauges = [$(self.to_config().$name.map(|value| {
+                    let help = concat!("The setting `", stringify!($name), "`.");
+                    ($gauge, help, value.pack() as f64 / <$kind>::ONE as f64)
+                })),*];
+                gauges.into_iter().flatten()
             }
         }
 
@@ -62,15 +73,8 @@ macro_rules! settings {
 
         /// Each setting's name, and what sets it from text without checking its range.
         pub(crate) const PARSERS: &[(&str, Parser)] = &[$(
-            (stringify!($name), |config, text| Value::parse(text).map(|it| config.$name = Some(it))),
+            (stringify!($name), |config, text| parse(text).map(|it| config.$name = Some(it))),
         )*];
-
-        #[cfg(feature = "metrics")]
-        pub(crate) const GAUGES: &[Gauge] = &[$(Gauge {
-            name: concat!("circuit_breaker_", $gauge),
-            help: concat!("The setting `", stringify!($name), "`."),
-            read: |settings| settings.to_config().$name.map(Value::to_gauge),
-        },)*];
 
         /// A method for each setting, on a type that has a field `config`.
         macro_rules! builder_methods {
@@ -93,7 +97,7 @@ macro_rules! settings {
     (@getter $(#[$doc:meta])* $name:ident: $kind:ty) => {
         $(#[$doc])*
         pub fn $name(&self) -> Option<$kind> {
-            Value::unpack_option(self.$name)
+            unpack(self.$name)
         }
     };
 }
@@ -180,40 +184,34 @@ fn check<T: Value>(
     limit(value).map_err(|rule| BuildError::new(setting, format_args!("{rule} (got {value:?})")))
 }
 
-type Parser = fn(&mut Config, &str) -> Result<(), String>;
-
-/// A setting as a metric.
-#[cfg(feature = "metrics")]
-pub(crate) struct Gauge {
-    pub name: &'static str,
-    pub help: &'static str,
-    /// `None` if it is not set.
-    pub read: fn(&Settings) -> Option<f64>,
-}
+/// `Err` says what is wrong with the text.
+pub(crate) type Parsed<T> = Result<T, String>;
+type Parser = fn(&mut Config, &str) -> Parsed<()>;
 
 const UNSET: u64 = u64::MAX;
 
 /// A type that settings have. They are packed into integers, as every key holds a copy.
 trait Value: Copy + fmt::Debug {
-    fn parse(text: &str) -> Result<Self, String>;
+    type Text: FromStr<Err: fmt::Display> + Into<Self>;
+    /// What 1 of a gauge's unit packs to.
+    #[cfg_attr(not(feature = "metrics"), allow(dead_code))]
+    const ONE: u64;
+
     fn pack(self) -> u64;
     fn unpack(packed: u64) -> Self;
-    #[cfg(feature = "metrics")]
-    fn to_gauge(self) -> f64;
+}
 
-    fn pack_option(value: Option<Self>) -> u64 {
-        value.map_or(UNSET, Self::pack)
-    }
+fn parse<T: Value>(text: &str) -> Parsed<T> {
+    text.parse::<T::Text>().map(Into::into).map_err(|cause| cause.to_string())
+}
 
-    fn unpack_option(packed: u64) -> Option<Self> {
-        (packed != UNSET).then(|| Self::unpack(packed))
-    }
+fn unpack<T: Value>(packed: u64) -> Option<T> {
+    (packed != UNSET).then(|| T::unpack(packed))
 }
 
 impl Value for u32 {
-    fn parse(text: &str) -> Result<Self, String> {
-        text.parse::<Self>().map_err(|cause| cause.to_string())
-    }
+    type Text = Self;
+    const ONE: u64 = 1;
 
     fn pack(self) -> u64 {
         self.into()
@@ -222,17 +220,11 @@ impl Value for u32 {
     fn unpack(packed: u64) -> Self {
         packed as Self
     }
-
-    #[cfg(feature = "metrics")]
-    fn to_gauge(self) -> f64 {
-        self.into()
-    }
 }
 
 impl Value for Duration {
-    fn parse(text: &str) -> Result<Self, String> {
-        humantime::parse_duration(text).map_err(|cause| cause.to_string())
-    }
+    type Text = humantime::Duration;
+    const ONE: u64 = BILLION;
 
     fn pack(self) -> u64 {
         nanos(self).unsigned_abs()
@@ -241,18 +233,11 @@ impl Value for Duration {
     fn unpack(packed: u64) -> Self {
         Self::from_nanos(packed)
     }
-
-    #[cfg(feature = "metrics")]
-    fn to_gauge(self) -> f64 {
-        self.as_secs_f64()
-    }
 }
 
-/// A share, from 0 up to 1.
 impl Value for f64 {
-    fn parse(text: &str) -> Result<Self, String> {
-        text.parse::<Self>().map_err(|cause| cause.to_string())
-    }
+    type Text = Self;
+    const ONE: u64 = BILLION;
 
     /// Rounds up, so that 1 of 3 does not exceed `1.0 / 3.0`, but not for the mere noise of a
     /// decimal such as 0.07.
@@ -262,11 +247,6 @@ impl Value for f64 {
 
     fn unpack(packed: u64) -> Self {
         packed as Self / BILLION as Self
-    }
-
-    #[cfg(feature = "metrics")]
-    fn to_gauge(self) -> f64 {
-        self
     }
 }
 

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use crate::machine::Config;
+use crate::store::StoreSource;
 use crate::store::source::MEMORY;
-use crate::store::{IntoStore, StoreSource};
 use crate::user_code::catch_panic;
 
 /// How a site names its breaker.
@@ -18,34 +18,12 @@ pub enum Name {
 
 /// A site's `store` option.
 #[derive(Clone, Copy, Debug)]
-pub enum StoreChoice {
-    /// A built-in store.
-    Named(&'static str),
-    /// The user's function.
-    Function {
-        /// Its type name, which is the same however a site spells its path.
-        path: fn() -> &'static str,
-        /// Calls it.
-        open: fn() -> StoreSource,
-    },
-}
-
-impl StoreChoice {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Named(name) => name,
-            Self::Function { path, .. } => path(),
-        }
-    }
-
-    pub(super) fn open(self) -> StoreSource {
-        let source = match self {
-            Self::Named(name) => name.into_store(),
-            Self::Function { open, path } => catch_panic(open)
-                .unwrap_or_else(|| StoreSource::invalid(format_args!("{} panicked", path()))),
-        };
-        source.or_unusable()
-    }
+pub struct StoreChoice {
+    /// A built-in store's name, or a function's type name, which is the same however a site spells
+    /// its path.
+    pub name: fn() -> &'static str,
+    /// Gives the store.
+    pub open: fn() -> StoreSource,
 }
 
 /// An attribute's settings and place.
@@ -73,12 +51,18 @@ impl Declaration {
         }
     }
 
+    pub(super) fn open_store(&self) -> StoreSource {
+        let Some(StoreChoice { name, open }) = self.store else { return StoreSource::Memory };
+        let panicked = || StoreSource::invalid(format_args!("{} panicked", name()));
+        catch_panic(open).unwrap_or_else(panicked).or_unusable()
+    }
+
     pub(super) fn has_settings(&self) -> bool {
         self.config != Config::NONE || self.store.is_some()
     }
 
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
-        let store = |site: &Self| site.store.map_or(MEMORY, StoreChoice::name);
+        let store = |site: &Self| site.store.map_or(MEMORY, |store| (store.name)());
         self.config.validate() == other.config.validate() && store(self) == store(other)
     }
 }
@@ -89,8 +73,5 @@ impl fmt::Display for Declaration {
     }
 }
 
-/// Makes a site known before its first call.
-#[derive(Debug)]
-pub struct Declared(pub(super) &'static Declaration);
-
-inventory::collect!(Declared);
+// This makes a site known before its first call.
+inventory::collect!(&'static Declaration);

@@ -5,15 +5,14 @@ use std::collections::BTreeMap;
 use once_cell::sync::{Lazy, OnceCell};
 use smol_str::SmolStr;
 
-use super::declaration::{Declaration, Declared};
+use super::declaration::Declaration;
 use crate::breaker::Breaker;
 use crate::clock::Clock;
-use crate::config::{Environment, from_config, log_environment};
-use crate::store::StoreSource;
+use crate::config::{Setup, from_config, log_environment};
 use crate::text::Escaped;
 
 static GROUPS: Lazy<BTreeMap<&'static str, Group>> = Lazy::new(|| {
-    let mut sites: Vec<_> = inventory::iter::<Declared>().map(|declared| declared.0).collect();
+    let mut sites: Vec<_> = inventory::iter::<&Declaration>().copied().collect();
     sites.sort_by_key(|site| (site.file, site.line));
     let mut groups = BTreeMap::<_, Group>::new();
     for site in sites {
@@ -60,11 +59,15 @@ impl Group {
         })
     }
 
-    /// A new breaker with the group's settings.
-    pub fn build(&self, environment: &Environment, clock: Option<Clock>) -> Breaker {
-        let Declaration { config, store, .. } = *self.leader();
-        let store = || store.map_or(StoreSource::MEMORY, |store| store.open());
-        from_config(SmolStr::new_static(self.name()), config, store, clock, environment)
+    /// A new breaker with the group's settings. One with its own `clock` is a sandbox's, and ignores
+    /// the environment.
+    pub fn build(&self, clock: Option<Clock>) -> Breaker {
+        let (name, leader) = (self.name(), self.leader());
+        let setup = match clock {
+            Some(_) => Setup::from_code(leader.config),
+            None => Setup::from_environment(name, leader.config),
+        };
+        from_config(SmolStr::new_static(name), setup, || leader.open_store(), clock)
             .expect("the attribute checks its settings at compile time")
     }
 
@@ -75,16 +78,12 @@ impl Group {
     /// The process's breaker. It is built outside the `OnceCell`, so that no lock is held while a
     /// store's function or a logger runs.
     pub fn breaker(&self) -> &Breaker {
-        self.breaker.get().unwrap_or_else(|| {
-            match self.breaker.try_insert(self.build(&Environment::of(self.name()), None)) {
-                Ok(breaker) => {
-                    self.conflicts()
-                        .for_each(|conflict| log::error!("{conflict}; the first holds"));
-                    log_environment(breaker);
-                    breaker
-                }
-                Err((first, _)) => first,
-            }
-        })
+        if self.breaker.get().is_none()
+            && let Ok(breaker) = self.breaker.try_insert(self.build(None))
+        {
+            self.conflicts().for_each(|conflict| log::error!("{conflict}; the first holds"));
+            log_environment(breaker);
+        }
+        self.breaker.wait()
     }
 }

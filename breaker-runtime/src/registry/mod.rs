@@ -9,8 +9,11 @@ mod scope;
 mod site;
 
 pub use check::{CheckError, check};
-pub use declaration::{Declaration, Declared, Name, StoreChoice};
+pub use declaration::{Declaration, Name, StoreChoice};
 pub use lookup::{all, get};
 pub use site::Site;
 #[cfg(feature = "test-util")]
-pub(crate) use {group::Group, scope::Scope};
+pub(crate) use {
+    group::Group,
+    scope::{Entered, Scope},
+};

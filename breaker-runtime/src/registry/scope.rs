@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, MutexGuard};
 
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, Id};
@@ -11,7 +12,6 @@ use tokio::runtime::{Handle, Id};
 use super::group::Group;
 use crate::breaker::Breaker;
 use crate::clock::Clock;
-use crate::config::Environment;
 
 /// How many scopes are in force, so that a process without any need not look for one.
 static ENTERED: AtomicUsize = AtomicUsize::new(0);
@@ -32,28 +32,28 @@ impl Scope {
 
     /// It is leaked, as a site returns a `&'static Breaker` and a task can outlive the scope.
     pub fn breaker(&self, group: &Group) -> &'static Breaker {
-        let build =
-            || &*Box::leak(Box::new(group.build(&Environment::EMPTY, Some(self.clock.clone()))));
+        let build = || &*Box::leak(Box::new(group.build(Some(self.clock.clone()))));
         self.breakers.lock().entry(group.name()).or_insert_with(build)
     }
 
     /// Puts it in force on this thread, and on every thread of `runtime`.
-    pub fn enter(self: &Arc<Self>, runtime: Option<&Handle>) {
+    pub fn enter(self: &Arc<Self>, runtime: Option<Id>) -> Entered {
         ENTERED.fetch_add(1, SeqCst);
         BY_THREAD.with_borrow_mut(|scopes| scopes.push(Arc::clone(self)));
-        BY_RUNTIME.lock().extend(runtime.map(|runtime| (runtime.id(), Arc::clone(self))));
+        BY_RUNTIME.lock().extend(runtime.map(|runtime| (runtime, Arc::clone(self))));
+        Entered(Arc::clone(self), runtime, PhantomData)
     }
+}
 
-    /// Undoes an [`enter`](Self::enter) on this thread.
-    pub fn leave(self: &Arc<Self>, runtime: Option<&Handle>) {
-        if runtime.is_some() {
-            BY_RUNTIME.lock().retain(|(_, scope)| !Arc::ptr_eq(scope, self));
-        }
-        BY_THREAD.with_borrow_mut(|scopes| {
-            if let Some(place) = scopes.iter().rposition(|scope| Arc::ptr_eq(scope, self)) {
-                scopes.remove(place);
-            }
-        });
+/// Keeps a scope in force. It has to be dropped on its thread, but others may borrow it.
+#[derive(Debug)]
+pub(crate) struct Entered(pub Arc<Scope>, Option<Id>, PhantomData<MutexGuard<'static, ()>>);
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        let is_this = |scope: &Arc<Scope>| Arc::ptr_eq(scope, &self.0);
+        BY_RUNTIME.lock().retain(|(_, scope)| self.1.is_none() || !is_this(scope));
+        BY_THREAD.with_borrow_mut(|all| all.iter().rposition(is_this).map(|it| all.remove(it)));
         ENTERED.fetch_sub(1, SeqCst);
     }
 }

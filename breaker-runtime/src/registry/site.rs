@@ -1,6 +1,6 @@
 use once_cell::sync::OnceCell;
 
-use super::declaration::{Declaration, Declared};
+use super::declaration::Declaration;
 use super::group::Group;
 use crate::breaker::Breaker;
 
@@ -17,9 +17,9 @@ impl Site {
         Self { declaration, breaker: OnceCell::new() }
     }
 
-    /// What makes the site known before its first call.
-    pub const fn declared(&'static self) -> Declared {
-        Declared(&self.declaration)
+    /// For the attribute to submit to the inventory.
+    pub const fn declaration(&self) -> &Declaration {
+        &self.declaration
     }
 
     /// The breaker that this site's calls go through.

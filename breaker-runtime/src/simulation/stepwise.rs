@@ -12,12 +12,12 @@ pub type Admitted = Result<Permit, CircuitBreakerError>;
 pub struct Waiting(Arc<BreakerInner>, Box<Wait>);
 
 fn admitted(breaker: Arc<BreakerInner>, answer: PackedAdmission) -> Admitted {
-    RawPermit::unless_rejected(breaker, answer).map_err(Rejection::error)
+    RawPermit::from_answer(breaker, answer).map_err(Rejection::error)
 }
 
 impl Breaker {
     pub(super) fn begin(&self) -> Result<Admitted, Waiting> {
-        let breaker = self.owned_inner();
+        let breaker = self.inner().clone();
         match breaker.admit_unlocked().map_or_else(|| breaker.admit_or_wait(), Ok) {
             Ok(answer) => Ok(admitted(breaker, answer)),
             Err(wait) => Err(Waiting(breaker, wait)),
@@ -25,7 +25,7 @@ impl Breaker {
     }
 
     pub(super) fn has_warned(&self) -> bool {
-        self.inner().shared().has_warned()
+        self.inner().shared().warnings().any()
     }
 
     pub(super) fn generation(&self) -> Generation {

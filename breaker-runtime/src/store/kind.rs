@@ -1,3 +1,6 @@
+/// A store, or why there is none.
+pub(super) type Opened<S> = Result<S, super::StoreError>;
+
 /// A built-in store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "only breakerctl sees it")]
@@ -27,10 +30,7 @@ impl StoreKind {
 
     /// Opens the store at the address in its variable, and names the variable in any error.
     #[cfg(any(feature = "postgres", feature = "mongodb"))]
-    pub(super) fn open_from_env<S>(
-        self,
-        open: fn(&str) -> Result<S, super::StoreError>,
-    ) -> Result<S, super::StoreError> {
+    pub(super) fn open_from_env<S>(self, open: fn(&str) -> Opened<S>) -> Opened<S> {
         use std::env::{self, VarError};
 
         let variable = self.variable();

@@ -38,7 +38,7 @@ pub use request::{Action, Batch, Edit, Request, Swap};
 pub use source::IntoStore;
 #[doc(hidden)]
 pub use source::StoreSource;
-pub(crate) use source::{Source, Unusable};
+pub(crate) use source::Unusable;
 
 /// How long a store should wait for its server before it gives up with an error.
 pub const IO_TIMEOUT: Duration = Duration::from_secs(1);

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::kind::StoreKind;
+use super::kind::{Opened, StoreKind};
 use super::{Connection, Store, StoreError};
 use crate::text;
 
@@ -27,7 +27,7 @@ pub trait IntoStore {
 #[diagnostic::do_not_recommend]
 impl<S: Store> IntoStore for S {
     fn into_store(self) -> StoreSource {
-        StoreSource(Source::Shared(Arc::new(self)))
+        StoreSource::Shared(Arc::new(self))
     }
 }
 
@@ -41,7 +41,7 @@ impl IntoStore for &str {
     fn into_store(self) -> StoreSource {
         let is_named = |name: &str| self.trim().eq_ignore_ascii_case(name);
         if is_named(MEMORY) {
-            return StoreSource::MEMORY;
+            return StoreSource::Memory;
         }
         let Some(kind) = StoreKind::ALL.into_iter().find(|kind| is_named(kind.name())) else {
             let [others @ .., last] = StoreKind::ALL.map(|kind| format!("{:?}", kind.name()));
@@ -49,7 +49,7 @@ impl IntoStore for &str {
             return StoreSource::invalid(format!("{name} is not {MEMORY:?}, {others} or {last}"));
         };
         match open_built_in(kind, None) {
-            Some(Ok(store)) => StoreSource(Source::Shared(store.into())),
+            Some(Ok(store)) => StoreSource::Shared(store.into()),
             Some(Err(cause)) => Unusable(cause).into_store(),
             None => StoreSource::invalid(format_args!(
                 "\"{0}\" needs the `{0}` feature of breaker-runtime",
@@ -60,10 +60,7 @@ impl IntoStore for &str {
 }
 
 /// The store at `address`, or else at the one in its variable. `None` if its feature is off.
-pub fn open_built_in(
-    kind: StoreKind,
-    address: Option<&str>,
-) -> Option<Result<Box<dyn Store>, StoreError>> {
+pub fn open_built_in(kind: StoreKind, address: Option<&str>) -> Option<Opened<Box<dyn Store>>> {
     #[allow(unused_macros, reason = "with no feature on")]
     macro_rules! open {
         ($store:ty) => {
@@ -91,27 +88,22 @@ impl IntoStore for String {
 /// A choice of store.
 #[doc(hidden)]
 #[derive(Clone)]
-pub struct StoreSource(pub(crate) Source);
-
-#[derive(Clone)]
-pub(crate) enum Source {
+pub enum StoreSource {
     Memory,
     Shared(Arc<dyn Store>),
     Invalid(StoreError),
 }
 
 impl StoreSource {
-    pub(crate) const MEMORY: Self = Self(Source::Memory);
-
     pub(crate) fn invalid(cause: impl fmt::Display) -> Self {
-        Self(Source::Invalid(StoreError::new(cause)))
+        Self::Invalid(StoreError::new(cause))
     }
 
     /// For a choice that may not stop a service from starting: an invalid one becomes a store
     /// that is down.
     pub(crate) fn or_unusable(self) -> Self {
-        match self.0 {
-            Source::Invalid(cause) => Unusable(cause).into_store(),
+        match self {
+            Self::Invalid(cause) => Unusable(cause).into_store(),
             _ => self,
         }
     }
@@ -119,10 +111,10 @@ impl StoreSource {
 
 impl fmt::Debug for StoreSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Source::Memory => f.write_str(MEMORY),
-            Source::Shared(store) => f.write_str(&store.describe()),
-            Source::Invalid(cause) => write!(f, "invalid ({cause})"),
+        match self {
+            Self::Memory => f.write_str(MEMORY),
+            Self::Shared(store) => f.write_str(&store.describe()),
+            Self::Invalid(cause) => write!(f, "invalid ({cause})"),
         }
     }
 }

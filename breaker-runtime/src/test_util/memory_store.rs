@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
@@ -49,29 +49,17 @@ impl Store for MemoryStore {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Server {
     table: Table,
     subscribers: Vec<Sender<String>>,
-    started: Instant,
-    started_since_epoch: Duration,
 }
 
-impl Default for Server {
-    fn default() -> Self {
-        Self {
-            table: Table::default(),
-            subscribers: Vec::new(),
-            started: Instant::now(),
-            started_since_epoch: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
-        }
-    }
-}
-
-impl Server {
-    fn now(&self) -> Duration {
-        self.started_since_epoch + self.started.elapsed()
-    }
+/// The time since the Unix epoch, on a clock that is never set back.
+fn now() -> Duration {
+    static START: LazyLock<(Duration, Instant)> =
+        LazyLock::new(|| (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now()));
+    START.0 + START.1.elapsed()
 }
 
 struct Link(MemoryStore);
@@ -79,18 +67,15 @@ struct Link(MemoryStore);
 impl Connection for Link {
     fn exchange(&mut self, requests: &[Request]) -> Result<Vec<Reply>, StoreError> {
         let mut server = self.0.0.lock();
-        let now = server.now();
-        let (replies, swapped) = server.table.exchange(requests, now);
+        let (replies, swapped) = server.table.exchange(requests, now());
         for id in swapped {
-            let subscribers = &mut server.subscribers;
-            subscribers.retain(|subscriber| subscriber.send(id.clone()).is_ok());
+            server.subscribers.retain(|subscriber| subscriber.send(id.clone()).is_ok());
         }
         Ok(replies)
     }
 
     fn list(&mut self, prefix: &str) -> Result<Vec<String>, StoreError> {
-        let server = self.0.0.lock();
-        Ok(server.table.list(prefix, server.now()))
+        Ok(self.0.0.lock().table.list(prefix, now()))
     }
 }
 

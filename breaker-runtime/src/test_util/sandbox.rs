@@ -1,5 +1,3 @@
-use std::marker::PhantomData;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
@@ -7,7 +5,7 @@ use tokio::runtime::Handle;
 use crate::breaker::Breaker;
 use crate::clock::{Clock, ManualClock};
 use crate::key::Key;
-use crate::registry::{Group, Scope};
+use crate::registry::{Entered, Group, Scope};
 
 /// Gives one test its own breakers for all annotated functions, until it is dropped.
 ///
@@ -38,25 +36,18 @@ use crate::registry::{Group, Scope};
 #[derive(Debug)]
 #[must_use = "the sandbox ends when it is dropped"]
 pub struct Sandbox {
-    scope: Arc<Scope>,
+    entered: Entered,
     clock: ManualClock,
-    runtime: Option<Handle>,
-    /// It has to end on the thread where it began, but may be borrowed by others.
-    on_its_thread: PhantomData<std::sync::MutexGuard<'static, ()>>,
 }
 
 impl Sandbox {
     /// Begins a sandbox.
     pub fn new() -> Self {
         let (clock, runtime) = (ManualClock::new(), Handle::try_current().ok());
+        let source = Clock::of(clock.clone());
         #[cfg(feature = "tokio")]
-        let paused =
-            runtime.as_ref().and_then(|runtime| paused::Time::of(runtime, &clock)).map(Clock::of);
-        #[cfg(not(feature = "tokio"))]
-        let paused = None;
-        let scope = Scope::new(Option::unwrap_or_else(paused, || Clock::of(clock.clone())));
-        scope.enter(runtime.as_ref());
-        Self { scope, clock, runtime, on_its_thread: PhantomData }
+        let source = paused::Time::of(runtime.clone(), clock.clone()).map_or(source, Clock::of);
+        Self { entered: Scope::new(source).enter(runtime.map(|runtime| runtime.id())), clock }
     }
 
     /// This sandbox's breaker with this name. [`get`](crate::get) finds the same one.
@@ -70,7 +61,7 @@ impl Sandbox {
             let known: Vec<_> = Group::all().map(Group::name).collect();
             panic!("no annotated function's breaker is named {name:?}; there are {known:?}");
         };
-        self.scope.breaker(group).clone()
+        self.entered.0.breaker(group).clone()
     }
 
     /// Opens the breaker as failures would: a probe follows once `timeout` has passed.
@@ -98,13 +89,7 @@ impl Sandbox {
 
     /// Runs `work` inside this sandbox, on a thread that it does not cover by itself.
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.scope.enter(None);
-        let _entered = Self {
-            scope: Arc::clone(&self.scope),
-            clock: self.clock.clone(),
-            runtime: None,
-            on_its_thread: PhantomData,
-        };
+        let _entered = self.entered.0.enter(None);
         work()
     }
 }
@@ -112,12 +97,6 @@ impl Sandbox {
 impl Default for Sandbox {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-impl Drop for Sandbox {
-    fn drop(&mut self) {
-        self.scope.leave(self.runtime.as_ref());
     }
 }
 
@@ -140,14 +119,10 @@ mod paused {
     impl Time {
         /// `None` unless the runtime's time stands still while the system's moves, which is the
         /// only way that tokio shows it.
-        pub fn of(runtime: &Handle, advanced: &ManualClock) -> Option<Self> {
-            let (start, real) = (Instant::now(), std::time::Instant::now());
+        pub fn of(runtime: Option<Handle>, advanced: ManualClock) -> Option<Self> {
+            let (runtime, start, real) = (runtime?, Instant::now(), std::time::Instant::now());
             while real.elapsed().is_zero() {}
-            (Instant::now() == start).then(|| Self {
-                runtime: runtime.clone(),
-                start,
-                advanced: advanced.clone(),
-            })
+            (Instant::now() == start).then_some(Self { runtime, start, advanced })
         }
     }
 

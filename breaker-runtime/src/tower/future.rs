@@ -63,21 +63,17 @@ impl<S: Service<Request>, Request, C, F> ResponseFuture<S, Request, C, F> {
         classify: C,
     ) -> Self {
         let call = Running::new(permit, ServiceClassifier(classify), || inner.call(request));
-        let stage = Stage::Running { call };
-        Self { stage }
+        Self { stage: Stage::Running { call } }
     }
 
     #[inline]
     pub(super) fn rejected(rejection: CircuitBreakerError, fallback: F) -> Self {
-        let stage = Stage::Rejected { rejection: Some(rejection), fallback };
-        Self { stage }
+        Self { stage: Stage::Rejected { rejection: Some(rejection), fallback } }
     }
 
     #[cold]
     pub(super) fn deferred(call: Deferred<S, Request, C, F>) -> Self {
-        let call = Some(Box::new(call));
-        let stage = Stage::Deferred { call };
-        Self { stage }
+        Self { stage: Stage::Deferred { call: Some(Box::new(call)) } }
     }
 
     /// Takes a deferred call one step on. `Err` is the inner service's failure to become ready.

@@ -68,7 +68,7 @@ where
     fn call(&mut self, request: Request) -> Self::Future {
         let is_ready = mem::take(&mut self.inner_is_ready);
         let key = self.layer.key.pick(&self.layer.breaker, &request);
-        let mut admitting = Admitting::new(key.as_ref().unwrap_or(self.breaker()).owned_inner());
+        let mut admitting = Admitting::new(key.as_ref().unwrap_or(self.breaker()).inner().clone());
         // Nearly every call is decided here. Any other is polled again with its task's waker.
         let gate = match Pin::new(&mut admitting).poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(Ok(permit)) if is_ready => {

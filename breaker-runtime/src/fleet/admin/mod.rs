@@ -76,7 +76,7 @@ impl Admin {
 
     /// The breaker or key, in this namespace, that an announced id belongs to.
     pub fn announced(&self, id: &str) -> Option<Target> {
-        Target::of_id(&self.prefix, id)
+        self.prefix.parse(id).map(|(name, key)| Target { name, key })
     }
 
     pub fn report(&mut self, target: &Target) -> Result<Report, StoreError> {
@@ -186,8 +186,7 @@ impl Admin {
     }
 
     fn request(&self, target: &Target, action: Action) -> Request {
-        let id = target.id(&self.prefix);
-        Request { id, action }
+        Request { id: self.prefix.id(&target.name, target.key.as_ref()), action }
     }
 
     fn exchange(&mut self, requests: &[Request]) -> Result<Vec<Reply>, StoreError> {
@@ -213,7 +212,8 @@ impl Command {
     }
 
     fn swap(self, target: &Target, old: &Reading) -> Swap {
-        let (mut record, mut rng) = (old.record().clone(), Rng::with_seed(seed()));
+        let mut rng = Rng::with_seed(RandomState::new().hash_one(()));
+        let mut record = old.record().clone();
         record.command(self.force(old.now), old.now, &mut rng);
         let previous = match &old.found {
             Found::Record(stored) => stored.serial,
@@ -224,8 +224,4 @@ impl Command {
         let version = Record::fresh_token(&mut rng);
         StoredRecord { record, serial }.swap(old.entry.version, version, idle, old.offset, old.now)
     }
-}
-
-fn seed() -> u64 {
-    RandomState::new().hash_one(())
 }

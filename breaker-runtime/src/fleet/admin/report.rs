@@ -6,7 +6,7 @@ use super::Target;
 use crate::fleet::fields::{BEGAN, Fields};
 use crate::fleet::offset::Offset;
 use crate::fleet::record::{self, Found};
-use crate::machine::{Config, Counts, Machine, Origin, Phase, Reason, Record, State, Time};
+use crate::machine::{Counts, Phase, Reason, Record, State, Time};
 use crate::store::{Entry, Reply, StoreError, Token};
 
 /// A breaker or key as its store has it.
@@ -85,8 +85,9 @@ impl Reading {
             true => (&Record::INITIAL, Fields(&[])),
             false => (self.record(), Fields(&self.entry.counts)),
         };
-        let machine = self.machine(own, parent);
-        let status = machine.phase().status();
+        let parent_force = parent.last_command().force.map(Phase::Forced);
+        let phase = own.phase.under(parent_force.as_ref());
+        let (status, is_counting) = (phase.status(), *phase == Phase::Closed);
         let inherited = is_void || status != own.phase.status();
         let source = if inherited { parent } else { own };
         let (reason, since) = match source.phase {
@@ -99,10 +100,10 @@ impl Reading {
         };
 
         let in_window = fields.in_any_window(self.offset.to_store(self.now));
-        let in_a_row = machine.is_counting() && in_window.calls() == 0;
+        let in_a_row = is_counting && in_window.calls() == 0;
         let counts = if in_a_row {
             Counts::new(0, fields.streak().into())
-        } else if machine.is_counting() {
+        } else if is_counting {
             in_window
         } else {
             own.cause
@@ -112,7 +113,7 @@ impl Reading {
             state: status.state,
             forced: status.forced,
             inherited,
-            time_left: machine.phase().time_left(self.now),
+            time_left: phase.time_left(self.now),
             counts,
             in_a_row: in_a_row && counts.failures > 0,
             reason: (source.generation != 0).then_some(reason),
@@ -120,13 +121,5 @@ impl Reading {
             generation: if inherited { parent.command_id } else { own.generation },
             at: wall(self.now),
         })
-    }
-
-    /// The machine knows whose force holds. No setting bears on that.
-    fn machine(&self, own: &Record, parent: &Record) -> Machine {
-        let settings = Config::NONE.validate().expect("the defaults are valid");
-        let mut machine = Machine::new(settings, 0).under(parent.last_command());
-        machine.adopt(own.clone(), Origin::Fleet, self.now);
-        machine
     }
 }

@@ -1,7 +1,6 @@
 //! Which breaker or key is meant.
 
 use super::AdminError;
-use crate::fleet::id::Prefix;
 use crate::key::StoredKey;
 
 /// A breaker or one of its keys. A breaker sorts just before its keys.
@@ -14,21 +13,6 @@ pub struct Target {
 impl Target {
     pub(super) fn breaker(name: &str) -> Self {
         Self { name: name.to_owned(), key: None }
-    }
-
-    /// `None` for an id that no breaker has, such as that of the test of health.
-    pub(super) fn of_id(prefix: &Prefix, id: &str) -> Option<Self> {
-        let (name, key) = prefix.parse(id)?;
-        let key = match key {
-            Some(key) => Some(StoredKey::parse(key)?),
-            None => None,
-        };
-        Some(Self { name, key })
-    }
-
-    pub(super) fn id(&self, prefix: &Prefix) -> String {
-        let key = self.key.as_ref().map(StoredKey::to_string);
-        prefix.id(&self.name, key.as_deref())
     }
 }
 

@@ -1,13 +1,14 @@
 //! What a link makes of a reply.
 
 use super::plan::{Kind, Proposal};
-use super::{Aftermath, Answer, Attention, Base, Link, Notice, Sent};
+use super::{Aftermath, Attention, Base, Link, Sent};
 use crate::fleet::fields::{self, BEGAN, Fields, RULES};
 use crate::fleet::offset::Offset;
 use crate::fleet::pace::{POLL, TICK, UNSENT};
 use crate::fleet::record::Found;
 use crate::machine::{Machine, Origin, Outcome, Reason, Record, StateMachine, Tally, Time};
 use crate::store::{Entry, Reply, StoreError};
+use crate::warning::Warning;
 
 /// When a round left and when its replies came.
 #[derive(Clone, Copy)]
@@ -72,7 +73,7 @@ impl Link {
         });
         if let Err(cause) = taken {
             if self.pending().barred.replace(cause.clone()).is_none() {
-                aftermath.notices.push(Notice::Unusable(cause));
+                aftermath.warnings.push(Warning::Unusable(cause));
             }
             self.unsent.clear();
         }
@@ -117,12 +118,12 @@ impl Link {
             _ => self.merge(machine, view, was_apart),
         };
         if view.found == Found::Corrupt {
-            aftermath.notices.push(Notice::Corrupt);
+            aftermath.warnings.push(Warning::Corrupt);
         }
         let ours = fields::hash_of_rules(machine.settings());
         let rules = view.fields().get(RULES);
         if rules.is_some_and(|rules| rules != ours) {
-            aftermath.notices.push(Notice::OtherSettings);
+            aftermath.warnings.push(Warning::OtherSettings);
         }
 
         let mut totals = view.fields().tally(machine.policy().tally(), view.offset, view.now);
@@ -163,7 +164,7 @@ impl Link {
         }
         if machine.is_counting() && machine.record().generation == view.entry.generation && !void {
             totals.extend(&self.unsent, view.now);
-            machine.policy().replace_tally(totals);
+            *machine.policy().tally_mut() = totals;
             if let Some(reason) = has_failures.then(|| machine.check_trip(view.now)).flatten() {
                 self.tripped(reason, view.now);
             }
@@ -191,7 +192,7 @@ impl Link {
             return;
         }
         for lease in proposal.leases {
-            let answer = Answer::Lease(machine.epoch(), lease);
+            let answer = Some((machine.epoch(), lease));
             let waiters = &mut self.pending().waiters;
             if let Some(taker) = waiters.iter().position(|waiter| waiter.offer(answer)) {
                 aftermath.answered.push(waiters.remove(taker));
@@ -218,11 +219,8 @@ impl Link {
         let Some(tripped_at) = self.pending().held.take().map(|held| held.at) else {
             return;
         };
-        let counts = view
-            .fields()
-            .tally(machine.policy().tally(), view.offset, tripped_at)
-            .counts(tripped_at);
-        if machine.policy().verdict(counts).is_none() {
+        let totals = view.fields().tally(machine.policy().tally(), view.offset, tripped_at);
+        if machine.policy().verdict(totals.counts(tripped_at)).is_none() {
             self.adopt(
                 machine,
                 Record { reason: Reason::Withdrawn, ..view.record() },

@@ -8,7 +8,6 @@ mod absorb;
 mod merge;
 mod plan;
 
-use std::fmt;
 use std::sync::{Arc, Weak};
 
 use super::offset::{Offset, StoreTime};
@@ -20,52 +19,19 @@ use crate::machine::{
     StateMachine, Tally, Time,
 };
 use crate::store::{StoreError, Token};
+use crate::warning::Warning;
 
 pub(super) use absorb::Timing;
 pub(super) use plan::Sent;
 
-/// The store's word to a waiting call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Answer {
-    /// Be a probe.
-    Lease(Epoch, LeaseId),
-    /// The copy is as current as it will get: decide from it.
-    Decide,
-}
-
-impl Answer {
-    pub fn lease(self) -> Option<(Epoch, LeaseId)> {
-        if let Self::Lease(epoch, lease) = self { Some((epoch, lease)) } else { None }
-    }
-}
-
-/// Something that a person should know about a breaker's entry.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Notice {
-    Unusable(StoreError),
-    Corrupt,
-    OtherSettings,
-}
-
-impl fmt::Display for Notice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unusable(cause) => {
-                write!(f, "uses its local state, as its entry in the store is unusable: {cause}")
-            }
-            Self::Corrupt => f.write_str("its record in the store is corrupt, and is replaced"),
-            Self::OtherSettings => f.write_str(
-                "another process has different settings; each applies its own to the shared counts",
-            ),
-        }
-    }
-}
+/// What a waiting call gets: a lease, or `None` once the replica is as current as it will get.
+pub(crate) type Answer = Option<(Epoch, LeaseId)>;
 
 /// What remains to do after a visit, once the breaker's lock is released.
 #[derive(Default)]
 pub(super) struct Aftermath {
     pub answered: Vec<Waiter>,
-    pub notices: Vec<Notice>,
+    pub warnings: Vec<Warning>,
     /// All that it had when the visit was planned has reached the store.
     pub flushed: bool,
     /// It is an orphan with nothing left to send.
@@ -244,7 +210,7 @@ impl Link {
             .as_mut()
             .map(|pending| std::mem::take(&mut pending.waiters))
             .unwrap_or_default();
-        waiters.iter().for_each(|waiter| _ = waiter.offer(Answer::Decide));
+        waiters.iter().for_each(|waiter| _ = waiter.offer(None));
         waiters
     }
 

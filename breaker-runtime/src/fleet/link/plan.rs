@@ -152,7 +152,7 @@ impl Link {
         }
         // Failures that a success elsewhere has since made up for must not add to a trip here.
         let policy = machine.policy();
-        let counts = policy.counts(now);
+        let counts = policy.tally().counts(now);
         let is_in_doubt = match policy.reason() {
             Reason::FailuresInWindow => false,
             Reason::FailuresInARow if !self.is_key => true,

@@ -8,7 +8,7 @@ use std::time::Duration;
 pub(crate) use self::tally::{Count, Streak, Tally};
 pub(crate) use self::window::Window;
 use super::settings::BILLION;
-use super::{Counts, Reason, Settings, Time};
+use super::{Counts, Reason, Settings};
 
 /// Below this length a window's buckets are too short for the coarse clock.
 const SHORT_WINDOW: Duration = Duration::from_secs(1);
@@ -45,13 +45,8 @@ impl Policy {
         &self.tally
     }
 
-    /// Takes the fleet's counts in place of this process's.
-    pub fn replace_tally(&mut self, tally: Tally) {
-        self.tally = tally;
-    }
-
-    pub fn clear(&mut self) {
-        self.tally.clear();
+    pub fn tally_mut(&mut self) -> &mut Tally {
+        &mut self.tally
     }
 
     #[inline]
@@ -71,18 +66,7 @@ impl Policy {
     #[inline]
     pub fn count(&mut self, count: Count) -> bool {
         self.tally.add(count);
-        let Count::Failure(at) = count else { return false };
-        let counts = self.counts(at);
-        self.has_too_many_failures(counts)
-    }
-
-    pub fn counts(&mut self, now: Time) -> Counts {
-        self.tally.counts(now)
-    }
-
-    /// Until when successes can be counted together with one at `at`.
-    pub fn end_of_bucket(&mut self, at: Time) -> Time {
-        self.tally.end_of_bucket(at)
+        matches!(count, Count::Failure(at) if self.has_too_many_failures(self.tally.counts(at)))
     }
 
     pub fn could_next_failure_trip(&self, counts: Counts) -> bool {

@@ -19,11 +19,8 @@ impl Streak {
     /// This run followed by `next`.
     #[inline]
     pub fn then(self, next: Self) -> Self {
-        if next.restarted {
-            next
-        } else {
-            Self { failures: self.failures.saturating_add(next.failures), ..self }
-        }
+        let failures = self.failures.saturating_add(next.failures);
+        if next.restarted { next } else { Self { failures, ..self } }
     }
 }
 
@@ -32,12 +29,9 @@ impl Streak {
 pub(crate) enum Count {
     Success(Time),
     Failure(Time),
-    /// Successes from the threads' counters. They came before the present streak, which they would
-    /// otherwise have ended.
-    Drained {
-        successes: u64,
-        at: Time,
-    },
+    /// This many successes from a thread's counter. They came before the present streak, which they
+    /// would otherwise have ended.
+    Drained(Time, u64),
     /// A run of outcomes. Only a breaker without a window sums them up this way.
     Run(Streak),
 }
@@ -60,21 +54,15 @@ impl Tally {
 
     #[inline]
     pub fn add(&mut self, count: Count) {
-        match self {
-            Self::InARow(streak) => {
-                *streak = match count {
-                    Count::Success(_) => streak.then(Streak::SUCCESS),
-                    Count::Failure(_) => streak.then(Streak::FAILURE),
-                    Count::Drained { .. } => Streak { restarted: true, ..*streak },
-                    Count::Run(run) => streak.then(run),
-                }
-            }
-            Self::Window(window) => match count {
-                Count::Success(at) => window.add(at, Counts::new(1, 0)),
-                Count::Failure(at) => window.add(at, Counts::new(0, 1)),
-                Count::Drained { successes, at } => window.add(at, Counts::new(successes, 0)),
-                Count::Run(_) => {}
-            },
+        match (self, count) {
+            (Self::InARow(streak), Count::Success(_)) => *streak = Streak::SUCCESS,
+            (Self::InARow(streak), Count::Failure(_)) => *streak = streak.then(Streak::FAILURE),
+            (Self::InARow(streak), Count::Drained(..)) => streak.restarted = true,
+            (Self::InARow(streak), Count::Run(run)) => *streak = streak.then(run),
+            (Self::Window(window), Count::Success(at)) => window.add(at, Counts::new(1, 0)),
+            (Self::Window(window), Count::Failure(at)) => window.add(at, Counts::new(0, 1)),
+            (Self::Window(window), Count::Drained(at, n)) => window.add(at, Counts::new(n, 0)),
+            (Self::Window(_), Count::Run(_)) => {}
         }
     }
 
@@ -89,14 +77,15 @@ impl Tally {
         }
     }
 
-    pub fn counts(&mut self, now: Time) -> Counts {
+    pub fn counts(&self, now: Time) -> Counts {
         match self {
             Self::InARow(streak) => Counts::new(0, streak.failures.into()),
             Self::Window(window) => window.total(now),
         }
     }
 
-    pub fn end_of_bucket(&mut self, at: Time) -> Time {
+    /// Until when successes can be counted together with one at `at`.
+    pub fn end_of_bucket(&self, at: Time) -> Time {
         match self {
             Self::InARow(_) => Time::NEVER,
             Self::Window(window) => window.end_of_bucket(at),

@@ -38,7 +38,6 @@ impl Window {
         self.step
     }
 
-    #[inline]
     pub fn is_shorter_than(&self, span: Duration) -> bool {
         self.step < nanos(span) / Self::BUCKETS as i64
     }
@@ -48,22 +47,28 @@ impl Window {
     }
 
     pub fn add(&mut self, at: Time, counts: Counts) {
-        self.slide(at);
-        let age = self.age(at);
-        if let Some(bucket) = self.buckets.get_mut(age) {
+        let new = self.buckets_until(at);
+        if new > 0 {
+            self.end = Time(self.end.0.saturating_add(new.saturating_mul(self.step)));
+            let new = new.min(self.buckets.len() as i64) as usize;
+            self.buckets.rotate_right(new);
+            self.buckets[..new].fill(Counts::default());
+        }
+        let behind = self.end.0.saturating_sub(at.0) - 1;
+        let age = if behind < self.step { 0 } else { behind / self.step };
+        if let Some(bucket) = usize::try_from(age).ok().and_then(|age| self.buckets.get_mut(age)) {
             *bucket = *bucket + counts;
         }
     }
 
-    pub fn total(&mut self, now: Time) -> Counts {
-        self.slide(now);
-        self.buckets.iter().fold(Counts::default(), |sum, bucket| sum + *bucket)
+    pub fn total(&self, now: Time) -> Counts {
+        let expired = self.buckets_until(now).min(Self::BUCKETS as i64) as usize;
+        self.buckets.iter().rev().skip(expired).fold(Counts::default(), |sum, it| sum + *it)
     }
 
     /// When the bucket that holds `at` ends.
-    pub fn end_of_bucket(&mut self, at: Time) -> Time {
-        self.slide(at);
-        Time(self.end.0 - self.age(at) as i64 * self.step)
+    pub fn end_of_bucket(&self, at: Time) -> Time {
+        Time(at.0 - (at.0 - self.end.0).rem_euclid(self.step) + self.step)
     }
 
     /// Each bucket that holds something, with the moment in its middle.
@@ -72,22 +77,9 @@ impl Window {
         middles.zip(self.buckets.iter().copied()).filter(|(_, counts)| counts.calls() > 0)
     }
 
-    fn age(&self, at: Time) -> usize {
-        match self.end.0.saturating_sub(at.0) - 1 {
-            behind if behind < self.step => 0,
-            behind => usize::try_from(behind / self.step).unwrap_or(usize::MAX),
-        }
-    }
-
-    fn slide(&mut self, now: Time) {
-        if now < self.end {
-            return;
-        }
-        let steps = now.0.saturating_sub(self.end.0) / self.step + 1;
-        self.end = Time(self.end.0.saturating_add(steps.saturating_mul(self.step)));
-        let shift = steps.min(self.buckets.len() as i64) as usize;
-        self.buckets.rotate_right(shift);
-        self.buckets[..shift].fill(Counts::default());
+    /// How many buckets have begun after the newest one, by `now`.
+    fn buckets_until(&self, now: Time) -> i64 {
+        if now < self.end { 0 } else { now.0.saturating_sub(self.end.0) / self.step + 1 }
     }
 }
 

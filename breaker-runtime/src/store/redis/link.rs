@@ -17,27 +17,22 @@ trait Socket: Read + Write + Send {
     fn set_timeout(&self, timeout: Duration) -> io::Result<()>;
 }
 
-impl Socket for TcpStream {
-    fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
-        self.set_read_timeout(Some(timeout))?;
-        self.set_write_timeout(Some(timeout))
-    }
+macro_rules! socket {
+    ($socket:ty $(, .$inner:ident)?) => {
+        impl Socket for $socket {
+            fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
+                self$(.$inner)?.set_read_timeout(Some(timeout))?;
+                self$(.$inner)?.set_write_timeout(Some(timeout))
+            }
+        }
+    };
 }
 
+socket!(TcpStream);
 #[cfg(unix)]
-impl Socket for UnixStream {
-    fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
-        self.set_read_timeout(Some(timeout))?;
-        self.set_write_timeout(Some(timeout))
-    }
-}
-
+socket!(UnixStream);
 #[cfg(feature = "redis-tls")]
-impl Socket for rustls::StreamOwned<rustls::ClientConnection, TcpStream> {
-    fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
-        self.sock.set_timeout(timeout)
-    }
-}
+socket!(rustls::StreamOwned<rustls::ClientConnection, TcpStream>, .sock);
 
 /// After an error it is out of step with its server, and has to be dropped.
 pub(super) struct Link {
