@@ -1,8 +1,6 @@
 use std::fmt;
 
-use tower_layer::Layer;
-
-use super::{BorrowedKey, BoxErrors, BreakerService, EveryError, NoKey, OwnedKey};
+use super::{BorrowedKey, BoxErrors, EveryError, NoKey, OwnedKey};
 use crate::{Breaker, CircuitBreakerError, Key, Outcome};
 
 /// Puts one [`Breaker`] around every service that it is applied to, and around their clones.
@@ -62,14 +60,6 @@ impl<C, K, F> BreakerLayer<C, K, F> {
         With: Fn(CircuitBreakerError) -> Result<T, E> + Clone,
     {
         BreakerLayer::with(self.breaker, self.classify, self.key, fallback)
-    }
-}
-
-impl<S, C: Clone, K: Clone, F: Clone> Layer<S> for BreakerLayer<C, K, F> {
-    type Service = BreakerService<S, C, K, F>;
-
-    fn layer(&self, inner: S) -> Self::Service {
-        BreakerService::new(inner, self.clone())
     }
 }
 

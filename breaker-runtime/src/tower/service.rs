@@ -2,6 +2,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::{fmt, mem};
 
+use tower_layer::Layer;
 use tower_service::Service;
 
 use super::future::{Deferred, Gate};
@@ -18,11 +19,15 @@ pub struct BreakerService<S, C = EveryError, K = NoKey, F = BoxErrors> {
     layer: BreakerLayer<C, K, F>,
 }
 
-impl<S, C, K, F> BreakerService<S, C, K, F> {
-    pub(super) fn new(inner: S, layer: BreakerLayer<C, K, F>) -> Self {
-        Self { inner, inner_is_ready: false, layer }
-    }
+impl<S, C: Clone, K: Clone, F: Clone> Layer<S> for BreakerLayer<C, K, F> {
+    type Service = BreakerService<S, C, K, F>;
 
+    fn layer(&self, inner: S) -> Self::Service {
+        BreakerService { inner, inner_is_ready: false, layer: self.clone() }
+    }
+}
+
+impl<S, C, K, F> BreakerService<S, C, K, F> {
     /// The breaker that guards it.
     pub fn breaker(&self) -> &Breaker {
         &self.layer.breaker
@@ -94,7 +99,7 @@ where
 
 impl<S: Clone, C: Clone, K: Clone, F: Clone> Clone for BreakerService<S, C, K, F> {
     fn clone(&self) -> Self {
-        Self::new(self.inner.clone(), self.layer.clone())
+        self.layer.layer(self.inner.clone())
     }
 }
 

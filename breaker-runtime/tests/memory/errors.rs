@@ -1,6 +1,7 @@
 use std::error::Error;
 use std::io;
 
+use breaker_runtime::store::StoreError;
 use breaker_runtime::{Breaker, CircuitBreakerError};
 
 const TEXT: &str = "payments: The circuit is now open and is not allowing calls.";
@@ -34,4 +35,17 @@ fn a_rejection_is_found_under_any_wrapping() {
     let wrapped = anyhow::Error::from(io::Error::other(rejection::<Own>())).context("charging");
     assert_eq!(CircuitBreakerError::find(wrapped.as_ref()).unwrap().name(), "payments");
     assert!(CircuitBreakerError::find(&io::Error::other("down")).is_none());
+}
+
+#[test]
+fn a_name_and_a_servers_words_stay_text() {
+    let text = "Ann's\u{1b}[2J\u{202e} 支付";
+    let breaker = Breaker::builder(text).build().unwrap();
+    breaker.force_open();
+    let escaped = r"Ann's\u{1b}[2J\u{202e} 支付";
+    assert!(breaker.try_acquire().unwrap_err().to_string().starts_with(escaped));
+
+    let error = StoreError::new(format!("{text}\nagain"));
+    assert_eq!(error.to_string(), format!("{escaped} again"));
+    assert_eq!(StoreError::new(&error), error);
 }

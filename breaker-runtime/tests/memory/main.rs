@@ -5,6 +5,8 @@ mod concurrency;
 mod cost;
 mod errors;
 mod events;
+#[cfg(feature = "test-util")]
+mod format;
 mod futures;
 mod keys;
 mod model;

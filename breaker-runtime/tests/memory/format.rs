@@ -1,0 +1,53 @@
+//! What a store holds. The expected values are those of the release that introduced format 1.
+
+use breaker_runtime::store::{Action, Request, Store};
+use breaker_runtime::test_util::MemoryStore;
+use breaker_runtime::{Breaker, Builder, flush};
+
+use crate::support::*;
+
+/// The id, and the hash of the settings, that one failure leaves in a store.
+fn stored(builder: Builder, pick: impl FnOnce(&Breaker) -> Breaker) -> (String, i64) {
+    let store = MemoryStore::new();
+    let parent = builder.store(store.clone()).build().unwrap();
+    fail(&pick(&parent), 1);
+    assert!((0..40).any(|_| flush()));
+
+    let mut connection = store.connect().unwrap();
+    let [id] = connection.list("").unwrap().try_into().unwrap();
+    let read = Request { id: id.clone(), action: Action::Read };
+    let entry = connection.exchange(&[read]).unwrap().remove(0).unwrap();
+    (id, entry.counts.iter().find(|(field, _)| field == "rules").unwrap().1)
+}
+
+#[test]
+fn ids_stay_those_of_format_1() {
+    if in_own_process(&[]) {
+        let id = |pick: fn(&Breaker) -> Breaker| stored(Breaker::builder("pay: é"), pick).0;
+        let parent = "breaker:v1::pay%3A%20%C3%A9";
+        assert_eq!(id(Breaker::clone), parent);
+        assert_eq!(
+            id(|it| it.key("https://ann:pw@a.test/x?t=1")),
+            format!("{parent}:https://a.test/x#be7f2d1bce5068ba9666f2d53b54e3d7")
+        );
+        assert_eq!(
+            id(|it| it.key("eu").key("a#b")),
+            format!("{parent}:eu/a#9decc589a591536fdeb043b0999b9bec")
+        );
+        assert_eq!(
+            id(|it| it.key("y".repeat(300)).key(7)),
+            format!("{parent}:{}#b0bd1a4d82a5677c3fafbfc521d84490", "y".repeat(200))
+        );
+    }
+}
+
+#[test]
+fn the_hash_of_the_settings_stays_that_of_format_1() {
+    if in_own_process(&[]) {
+        let plain = Breaker::builder("plain");
+        let counting = plain.clone().threshold(7).window(ms(30_000)).failure_rate(0.07);
+        let probing = counting.min_calls(9).probes(2).timeout(ms(1_500)).max_timeout(ms(9_000));
+        assert_eq!(stored(plain, Breaker::clone).1, 267_365_999_538_427);
+        assert_eq!(stored(probing.slow_call(ms(250)), Breaker::clone).1, 278_676_252_725_024);
+    }
+}
