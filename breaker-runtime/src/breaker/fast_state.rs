@@ -129,7 +129,6 @@ impl FastState {
         if is_done { Remainder::Nothing } else { Remainder::Count(outcome) }
     }
 
-    #[inline(always)]
     fn is_slow(&self, call: PackedAdmission, clock: &Clock) -> bool {
         let (limit, age) =
             (self.slow_call_nanos.load(Relaxed), |now: Time| now.0 - call.started().0);

@@ -15,9 +15,9 @@ pub(super) struct Locked {
     backend: Backend,
     /// Those drained from the threads' counters, and those that never went through one.
     successes: u64,
-    /// The id of the last command that a parent gave its keys, or that a key took, and whether it
-    /// was then a force.
-    last_command: (Generation, bool),
+    /// The last command that a parent gave its keys, or that a key took.
+    command_id: Generation,
+    was_force: bool,
     /// Some thread is emitting events, and will emit any new ones too.
     is_emitting: bool,
 }
@@ -29,8 +29,8 @@ pub(super) enum Backend {
 
 impl Locked {
     pub fn new(backend: Backend, command: Command) -> Self {
-        let last_command = (command.id, command.force.is_some());
-        Self { backend, successes: 0, last_command, is_emitting: false }
+        let (command_id, was_force) = (command.id, command.force.is_some());
+        Self { backend, successes: 0, command_id, was_force, is_emitting: false }
     }
 
     pub fn state_machine(&mut self) -> &mut dyn StateMachine {
@@ -131,9 +131,9 @@ impl Locked {
     /// Returns whether `command` differs from the last one noted.
     pub fn note_command(&mut self, command: Command) -> bool {
         let latest = (command.id, command.force.is_some());
-        let is_new = latest != self.last_command;
+        let is_new = latest != (self.command_id, self.was_force);
         if is_new {
-            self.last_command = latest;
+            (self.command_id, self.was_force) = latest;
         }
         is_new
     }

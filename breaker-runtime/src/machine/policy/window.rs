@@ -62,8 +62,8 @@ impl Window {
     }
 
     pub fn total(&self, now: Time) -> Counts {
-        let expired = self.buckets_until(now).min(Self::BUCKETS as i64) as usize;
-        self.buckets.iter().rev().skip(expired).fold(Counts::default(), |sum, it| sum + *it)
+        let live = (self.buckets.len() as i64 - self.buckets_until(now)).max(0) as usize;
+        self.buckets[..live].iter().fold(Counts::default(), |sum, bucket| sum + *bucket)
     }
 
     /// When the bucket that holds `at` ends.
