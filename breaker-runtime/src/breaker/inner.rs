@@ -243,9 +243,8 @@ impl BreakerInner {
 
     #[inline(never)]
     fn finish_locked(&self, call: PackedAdmission, outcome: Outcome) {
-        let clock = self.shared.clock();
-        let at = self.fast.outcome_time(clock);
-        self.step(|locked| locked.finish(call, outcome, at, self.fast.counters(), clock));
+        let (fast, clock) = (&self.fast, self.shared.clock());
+        self.step(|it| it.finish(call, outcome, fast.outcome_time(clock), fast.counters(), clock));
     }
 
     // Commands
