@@ -45,7 +45,8 @@ impl Session {
             AdminError::Store(cause) => format!("{}: {cause}", self.store.describe()),
             AdminError::UnknownName => format!("{place} has no breaker \"{name}\"; {HINT}"),
             AdminError::UnknownKey(key) => {
-                format!("{place} has no key \"{key}\" of \"{name}\"; {HINT}")
+                let why = "a healthy key may have no entry";
+                format!("{place} has no key \"{key}\" of \"{name}\" ({why}); {HINT}")
             }
             AdminError::AmbiguousKey(keys) => {
                 let some: Vec<_> = keys.iter().take(5).map(StoredKey::distinct).collect();

@@ -6,3 +6,11 @@ use std::panic::{self, AssertUnwindSafe};
 pub(crate) fn catch_panic<R>(user_code: impl FnOnce() -> R) -> Option<R> {
     panic::catch_unwind(AssertUnwindSafe(user_code)).ok()
 }
+
+/// As `log::log!`, for a logger that may panic.
+macro_rules! log_safely {
+    ($level:expr, $($message:tt)+) => {
+        _ = $crate::user_code::catch_panic(|| log::log!($level, $($message)+))
+    };
+}
+pub(crate) use log_safely;

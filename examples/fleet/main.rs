@@ -1,4 +1,5 @@
-//! Four processes call a flaky HTTP server, and share one breaker through Redis.
+//! Four processes call a flaky HTTP server, and share one breaker through Redis. First one
+//! of them fails alone, and then the server fails them all.
 //!
 //!     cargo run --example fleet --features redis
 //!
@@ -16,23 +17,30 @@ use std::{env, thread};
 
 use test_servers::{Redis, Server};
 
-use crate::service::Service;
+use crate::service::{Fault, Service};
 
 const WORKERS: usize = 4;
 const ROW: Duration = Duration::from_millis(250);
 
-/// How far the story has come.
-#[derive(Clone, Copy)]
-enum Phase {
-    Healthy,
-    Failing,
-    Mended,
+/// One part of the story. It lasts until each process's calls in a row all have the given mark.
+struct Act {
+    title: &'static str,
+    fault: Fault,
+    until: [char; WORKERS],
 }
 
+const STORY: [Act; 5] = [
+    Act { title: "All is well", fault: Fault::None, until: ['o'; WORKERS] },
+    Act { title: "Process 1 fails alone", fault: Fault::OneProcess, until: ['-', 'o', 'o', 'o'] },
+    Act { title: "It is mended", fault: Fault::None, until: ['o'; WORKERS] },
+    Act { title: "The server is down", fault: Fault::Outage, until: ['-'; WORKERS] },
+    Act { title: "It is back", fault: Fault::None, until: ['o'; WORKERS] },
+];
+
 fn main() -> Result<(), Box<dyn Error>> {
-    if let Some(service) = env::args().nth(1) {
+    if let Some((service, process)) = env::args().nth(1).zip(env::args().nth(2)) {
         env_logger::init();
-        return worker::run(service.parse()?);
+        return worker::run(service.parse()?, &process);
     }
 
     let own_redis;
@@ -44,9 +52,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
     };
     let service = Service::start()?;
-    let workers = (0..WORKERS).map(|_| spawn_worker(&service, &redis_url));
+    let workers = (1..=WORKERS).map(|number| spawn_worker(number, &service, &redis_url));
     let workers = workers.collect::<io::Result<Vec<_>>>()?;
-    print_timeline(&service, &workers)?;
+    tell_story(&service, &workers)?;
     Ok(())
 }
 
@@ -63,9 +71,9 @@ impl Drop for Worker {
     }
 }
 
-fn spawn_worker(service: &Service, redis_url: &str) -> io::Result<Worker> {
+fn spawn_worker(number: usize, service: &Service, redis_url: &str) -> io::Result<Worker> {
     let mut process = Command::new(env::current_exe()?)
-        .arg(service.address().to_string())
+        .args([service.address().to_string(), number.to_string()])
         .env("BREAKER_REDIS_URL", redis_url)
         // Keeps this run apart from earlier ones, and from anything else in that Redis.
         .env("BREAKER_NAMESPACE", format!("example-{}", process::id()))
@@ -80,37 +88,25 @@ fn spawn_worker(service: &Service, redis_url: &str) -> io::Result<Worker> {
     Ok(Worker { process, marks })
 }
 
-/// Takes the server down once all workers succeed, and mends it once all are rejected.
-fn print_timeline(service: &Service, workers: &[Worker]) -> Result<(), &'static str> {
-    println!("o succeeded   x failed   - rejected by the breaker   P the probe\n");
-    print_row("time", "server", (1..=WORKERS).map(|n| format!("process {n}")));
+fn tell_story(service: &Service, workers: &[Worker]) -> Result<(), &'static str> {
+    println!("o succeeded   x failed   - rejected by the breaker   P a probe\n");
+    print_row("time", (1..=WORKERS).map(|n| format!("process {n}")));
     let start = Instant::now();
-    let mut phase = Phase::Healthy;
-    let mut history = String::new();
-    loop {
-        thread::sleep(ROW);
-        let row = workers.iter().map(new_marks).collect::<Result<Vec<_>, _>>()?;
-        let time = format!("{:.2}s", start.elapsed().as_secs_f64());
-        print_row(&time, if service.is_up() { "up" } else { "DOWN" }, row.iter().cloned());
-        history.extend(row.iter().map(String::as_str));
-
-        let all =
-            |mark| row.iter().all(|marks| !marks.is_empty() && marks.chars().all(|it| it == mark));
-        match phase {
-            Phase::Healthy if all('o') && start.elapsed() > 2 * ROW => {
-                service.set_up(false);
-                phase = Phase::Failing;
+    for act in STORY {
+        println!("{}", act.title);
+        service.set_fault(act.fault);
+        loop {
+            thread::sleep(ROW);
+            let row = workers.iter().map(new_marks).collect::<Result<Vec<_>, _>>()?;
+            print_row(&format!("{:.2}s", start.elapsed().as_secs_f64()), row.iter().cloned());
+            let has_only = |(marks, mark): (&String, char)| {
+                marks.len() > 2 && marks.chars().all(|it| it == mark)
+            };
+            if row.iter().zip(act.until).all(has_only) {
+                break;
             }
-            Phase::Failing if all('-') => {
-                service.set_up(true);
-                phase = Phase::Mended;
-            }
-            Phase::Mended if all('o') => break,
-            _ => {}
         }
     }
-    let [failed, rejected, probes] = ['x', '-', 'P'].map(|mark| history.matches(mark).count());
-    println!("\nfailed calls: {failed}   rejected calls: {rejected}   probes: {probes}");
     Ok(())
 }
 
@@ -125,7 +121,7 @@ fn new_marks(worker: &Worker) -> Result<String, &'static str> {
     }
 }
 
-fn print_row(time: &str, server: &str, cells: impl Iterator<Item = String>) {
+fn print_row(time: &str, cells: impl Iterator<Item = String>) {
     let cells: String = cells.map(|cell| format!("{cell:<11}")).collect();
-    println!("{time:>6}  {server:<8}{}", cells.trim_end());
+    println!("{time:>6}  {}", cells.trim_end());
 }

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use breaker_runtime::{CircuitBreakerError, State, circuit_breaker};
 
-/// Asks the server for a page, and says whether this call was the probe.
+/// Asks the server for a page, and says whether this call was a probe.
 #[circuit_breaker(name = "flaky", threshold = 5, timeout = "2s", store = "redis")]
-fn fetch(server: SocketAddr) -> Result<bool, Box<dyn Error>> {
+fn fetch(server: SocketAddr, process: &str) -> Result<bool, Box<dyn Error>> {
     let is_probe = breaker_runtime::get("flaky").is_some_and(|it| it.state() == State::HalfOpen);
     let mut socket = TcpStream::connect(server)?;
-    socket.write_all(b"GET / HTTP/1.0\r\n\r\n")?;
+    socket.write_all(format!("GET /{process} HTTP/1.0\r\n\r\n").as_bytes())?;
     let mut response = String::new();
     socket.read_to_string(&mut response)?;
     if !response.starts_with("HTTP/1.0 200") {
@@ -23,11 +23,11 @@ fn fetch(server: SocketAddr) -> Result<bool, Box<dyn Error>> {
 }
 
 /// Calls the server 20 times a second, and prints a mark for each call.
-pub fn run(server: SocketAddr) -> Result<(), Box<dyn Error>> {
+pub fn run(server: SocketAddr, process: &str) -> Result<(), Box<dyn Error>> {
     breaker_runtime::check().map_err(|error| error.to_string())?;
     let mut output = io::stdout();
     loop {
-        let mark = match fetch(server) {
+        let mark = match fetch(server, process) {
             Ok(true) => 'P',
             Ok(false) => 'o',
             Err(error) if error.is::<CircuitBreakerError>() => '-',

@@ -22,6 +22,13 @@ fn micros() -> u128 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_micros()
 }
 
+/// This process's time on a processor, in hundredths of a second.
+fn cpu_ticks() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/stat").unwrap();
+    let fields = status.rsplit_once(')').unwrap().1.split_whitespace();
+    fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum()
+}
+
 /// This program again, in one of the roles of [`play`].
 struct Node(Child, Lines<BufReader<ChildStdout>>);
 
@@ -140,6 +147,16 @@ fn play(role: &str, store: &str) {
                 );
             }
         }
+        "new keys" => {
+            let (breaker, steps) = start(shared(role).max_keys(100_000));
+            for _ in steps {
+                (0..100_000).for_each(|key| _ = breaker.key(key).call(|| work(WORKS)));
+                sleep(SECOND);
+                let before = cpu_ticks();
+                sleep(5 * SECOND);
+                println!("{}", (cpu_ticks() - before) / 5.0);
+            }
+        }
         _ => panic!("no role {role}"),
     }
 }
@@ -202,6 +219,13 @@ fn scale() {
             (exchanges(&redis) - before) / 5.0
         );
     }
+
+    let before = exchanges(&redis);
+    let percent = Node::start(&redis, "new keys", "redis").ask();
+    println!(
+        "100,000 new healthy keys: {} exchanges in all, and then {percent}% of a core",
+        exchanges(&redis) - before
+    );
 
     redis.wipe();
     let figure =

@@ -22,6 +22,10 @@ pub struct Event {
 }
 
 impl Event {
+    pub(super) fn new(name: &SmolStr, key: Option<&KeyName>, change: Change) -> Self {
+        Self { name: name.clone(), key: key.map(KeyName::label), change }
+    }
+
     /// The breaker's name.
     pub fn name(&self) -> &str {
         &self.name
@@ -95,22 +99,14 @@ impl Listeners {
         listener
     }
 
-    /// Logs a change, and calls these listeners and the global ones.
-    pub fn emit(&self, name: &SmolStr, key: Option<&KeyName>, change: Change) {
-        let event = Event { name: name.clone(), key: key.map(KeyName::label), change };
-        let level = match event.to() {
-            // The parent's line stands for its thousands of keys.
-            _ if change.inherited => log::Level::Debug,
-            State::Open => log::Level::Warn,
-            _ => log::Level::Info,
-        };
-        catch_panic(|| log::log!(level, "{event}"));
+    /// Calls these listeners and the global ones.
+    pub fn call(&self, key: Option<&KeyName>, event: &Event) {
         for listeners in [self, &GLOBAL] {
             let entries = listeners.0.lock().clone();
             for (_, listener) in
                 entries.iter().filter(|(only, _)| only.is_none() || only.as_ref() == key)
             {
-                catch_panic(|| listener(&event));
+                catch_panic(|| listener(event));
             }
         }
     }

@@ -58,7 +58,8 @@ impl FastState {
     #[inline]
     pub fn admit_healthy(&self) -> Option<PackedAdmission> {
         let word = self.word();
-        let is_healthy = !word.has(Word::REJECTING | Word::EXPIRING | Word::STALE | Word::TIMED);
+        let is_healthy =
+            !word.has(Word::REJECTING | Word::EXPIRING | Word::NEEDS_LOCK | Word::TIMED);
         is_healthy.then(|| PackedAdmission::new(Admission::Call, word.epoch(), Time::NEVER))
     }
 
@@ -66,7 +67,7 @@ impl FastState {
     #[inline]
     pub fn admit(&self, clock: &Clock) -> Option<PackedAdmission> {
         let word = self.word();
-        if !word.has(Word::IN_BREAK) || word.has(Word::STALE) {
+        if !word.has(Word::IN_BREAK) || word.has(Word::NEEDS_LOCK) {
             return self.admit_outside_a_break(word, clock);
         }
         let (now, until) = (clock.coarse(), load(&self.rejects_until));
@@ -78,7 +79,7 @@ impl FastState {
     #[inline(never)]
     fn admit_outside_a_break(&self, word: Word, clock: &Clock) -> Option<PackedAdmission> {
         let lasts = |deadline| is_surely_before(clock.coarse(), load(deadline));
-        let admission = if word.has(Word::STALE) {
+        let admission = if word.has(Word::NEEDS_LOCK) {
             None
         } else if !word.has(Word::REJECTING) {
             (!word.has(Word::EXPIRING) || lasts(&self.force_ends)).then_some(Admission::Call)
@@ -113,7 +114,8 @@ impl FastState {
         let word = self.word();
         let is_slow = word.has(Word::TIMED) && self.is_slow(call, clock);
         let outcome = if is_slow { Outcome::Failure } else { outcome };
-        let is_current = word.epoch() == call.epoch() && !word.has(Word::REJECTING | Word::STALE);
+        let is_current =
+            word.epoch() == call.epoch() && !word.has(Word::REJECTING | Word::NEEDS_LOCK);
         let is_done = match outcome {
             Outcome::Success if is_current => return self.succeed(word, clock),
             Outcome::Success => false,
@@ -151,7 +153,7 @@ impl FastState {
     /// `unless` is set.
     fn extend_streak(&self, mut word: Word, outcome: Streak, unless: u64) -> bool {
         let epoch = word.epoch();
-        while word.epoch() == epoch && !word.has(Word::FROZEN | Word::STALE | unless) {
+        while word.epoch() == epoch && !word.has(Word::FROZEN | Word::NEEDS_LOCK | unless) {
             let next = word.run().then(outcome);
             if next.failures > self.safe_failures.load(Relaxed) {
                 break;
@@ -203,7 +205,7 @@ impl FastState {
     pub fn publish(&self, view: &View) {
         let settings = view.policy.settings();
         let mut flags = flag(view.phase.status().state != State::Closed, Word::REJECTING)
-            | flag(view.is_stale, Word::STALE)
+            | flag(view.needs_lock, Word::NEEDS_LOCK)
             | flag(view.is_failure_urgent, Word::FAILURE_LOCKS);
         store(&self.rejects_until, view.phase.rejects_until(settings));
         match *view.phase {
@@ -294,8 +296,8 @@ impl Word {
     const IN_BREAK: u64 = 1 << 26;
     /// Forced closed, until `force_ends`.
     const EXPIRING: u64 = 1 << 27;
-    /// The store may hold a newer state.
-    const STALE: u64 = 1 << 28;
+    /// The fleet layer has to see each call.
+    const NEEDS_LOCK: u64 = 1 << 28;
     /// `slow_call` is set.
     const TIMED: u64 = 1 << 29;
 
@@ -332,7 +334,7 @@ impl Word {
     #[inline]
     fn only_counts_success(self, epoch: Epoch) -> bool {
         const WORK: u64 =
-            Word::STREAK | Word::REJECTING | Word::STALE | Word::TIMED | Word::BY_TIME;
+            Word::STREAK | Word::REJECTING | Word::NEEDS_LOCK | Word::TIMED | Word::BY_TIME;
         self.0 & (Self::EPOCH | WORK) == Self::new(epoch, 0).0
     }
 

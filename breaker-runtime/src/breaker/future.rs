@@ -59,18 +59,17 @@ impl<B: Deref<Target = BreakerInner> + Unpin> Future for Admitting<B> {
 #[cold]
 fn poll_locked(
     breaker: &BreakerInner,
-    slot: &mut Option<Box<Wait>>,
+    wait: &mut Option<Box<Wait>>,
     cx: &mut Context<'_>,
 ) -> Poll<PackedAdmission> {
-    let wait = match slot {
-        Some(wait) => wait,
-        None => match breaker.admit_or_wait() {
-            Ok(answer) => return Poll::Ready(answer),
-            Err(wait) => slot.insert(wait),
-        },
-    };
-    ready!(wait.poll(cx));
-    Poll::Ready(breaker.admit_after(wait))
+    loop {
+        if let Some(wait) = wait {
+            ready!(wait.poll(cx));
+        }
+        if let Some(answer) = breaker.admit_or_wait(wait) {
+            return Poll::Ready(answer);
+        }
+    }
 }
 
 impl<B: Deref<Target = BreakerInner>> Drop for Admitting<B> {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, Weak};
 
+use log::Level;
 use once_cell::race::OnceBox;
 
 use super::counters::ThreadCounters;
@@ -12,7 +13,7 @@ use super::key_table::{KeyTable, Keyed};
 use super::locked::{Backend, Locked};
 use super::shared::Shared;
 use super::snapshot::{Snapshot, Totals};
-use crate::fleet::{Member, Replica, Wait};
+use crate::fleet::{Link, Member, Synced, Wait};
 use crate::key::{KeyName, KeyOverrides};
 use crate::machine::{
     Admission, Count, Epoch, Force, Machine, Origin, Outcome, PackedAdmission, Phase, Settings,
@@ -62,10 +63,11 @@ impl BreakerInner {
         let machine = machine.under(command);
         Arc::new_cyclic(|weak: &Weak<Self>| {
             let backend = match shared.fleet() {
-                None => Backend::Memory(machine),
-                Some(fleet) => {
+                None => Backend::Memory(Box::new(machine)),
+                Some((fleet, index)) => {
                     let id = fleet.id(shared.name(), key.as_ref().map(|key| &key.name));
-                    Backend::Fleet(Replica::new(machine, &fleet.hub, &id, weak.clone(), is_key))
+                    let link = Link::new(machine, &fleet.client, index, &id, weak.clone());
+                    Backend::Fleet(Box::new(link))
                 }
             };
             let locked = Locked::new(backend, command);
@@ -112,11 +114,13 @@ impl BreakerInner {
     /// new command to the keys.
     fn step_from<R>(&self, origin: Origin, step: impl FnOnce(&mut Locked) -> R) -> R {
         let mut locked = self.locked.lock();
+        locked.link().map(Link::begin_step);
         self.freeze(&mut locked);
         let result = step(&mut locked);
+        locked.link().map(Link::end_step);
         let view = locked.view();
         self.fast.publish(&view);
-        let (has_changes, command) = (view.has_changes, view.record.last_command());
+        let (has_changes, command) = (view.has_changes, view.command);
         let has_command = self.key.is_none() && locked.note_command(command);
         if has_command {
             self.shared.set_command(command, origin);
@@ -126,11 +130,18 @@ impl BreakerInner {
         if emits {
             self.emit_events();
         }
-        if has_command && let Some(keys) = self.keys.get() {
+        if has_command {
+            self.pass_command_to_keys();
+        }
+        self.shared.fleet().inspect(|(fleet, _)| fleet.client.log_if_forked());
+        result
+    }
+
+    fn pass_command_to_keys(&self) {
+        if let Some(keys) = self.keys.get() {
             keys.recheck_breaks();
             keys.all().0.iter().for_each(|key| key.follow_parent());
         }
-        result
     }
 
     fn freeze(&self, locked: &mut Locked) {
@@ -145,7 +156,7 @@ impl BreakerInner {
     fn emit_events(&self) {
         let next_changes = || self.locked.lock().next_changes();
         for change in std::iter::from_fn(next_changes).flatten() {
-            self.shared.listeners().emit(self.shared.name(), self.key_name(), change);
+            self.shared.emit(self.key_name(), change);
         }
     }
 
@@ -158,53 +169,38 @@ impl BreakerInner {
 
     #[cold]
     pub(super) fn admit_blocking(&self) -> PackedAdmission {
-        self.admit_or_wait().unwrap_or_else(|wait| {
-            wait.block();
-            self.admit_after(&wait)
-        })
-    }
-
-    #[cold]
-    pub(crate) fn admit_or_wait(&self) -> Result<PackedAdmission, Box<Wait>> {
-        self.step(|locked| {
-            let is_nested = self.fast.is_inside_probe(locked.view().epoch);
-            match locked.replica().filter(|_| !is_nested).and_then(|it| it.begin_wait(self.now())) {
-                Some(wait) => Err(Box::new(wait)),
-                None => Ok(self.admit_locked(locked)),
+        let mut wait = None;
+        loop {
+            if let Some(answer) = self.admit_or_wait(&mut wait) {
+                return answer;
             }
-        })
-    }
-
-    /// Ends a wait, whether or not the store has answered.
-    #[cold]
-    pub(crate) fn admit_after(&self, wait: &Wait) -> PackedAdmission {
-        let was_contested =
-            |since| self.step(|locked| locked.replica().is_some_and(|it| it.was_contested(since)));
-        match wait.end(was_contested) {
-            Some((epoch, lease)) => {
-                self.fast.issue(Admission::Probe(lease), epoch, self.shared.clock())
-            }
-            None => self.step(|locked| self.admit_locked(locked)),
+            wait.iter().for_each(|wait| wait.block());
         }
     }
 
-    fn admit_locked(&self, locked: &mut Locked) -> PackedAdmission {
-        let admission = match self.fast.is_inside_probe(locked.view().epoch) {
-            true => Admission::Nested,
-            false => locked.state_machine().admit(self.now()),
-        };
-        self.fast.issue(admission, locked.view().epoch, self.shared.clock())
+    /// Answers a call, or else sets `wait`. The call asks again with that once it is woken.
+    #[cold]
+    pub(crate) fn admit_or_wait(&self, wait: &mut Option<Box<Wait>>) -> Option<PackedAdmission> {
+        let answer = self.step(|locked| {
+            let (now, clock) = (self.now(), self.shared.clock());
+            let admission = if self.fast.is_inside_probe(locked.view().epoch) {
+                Admission::Nested
+            } else if locked.link().is_some_and(|link| link.prepare(wait, now)) {
+                return None;
+            } else {
+                locked.state_machine().admit(now)
+            };
+            Some(self.fast.issue(admission, locked.view().epoch, clock))
+        })?;
+        wait.take().inspect(|wait| wait.end());
+        Some(answer)
     }
 
     /// Ends a wait whose call was dropped.
     #[cold]
     #[allow(clippy::boxed_local, reason = "freeing it here keeps that code out of every caller")]
     pub(crate) fn cancel_wait(&self, wait: Box<Wait>) {
-        if let Some((epoch, lease)) = wait.cancel() {
-            self.step(|locked| {
-                locked.state_machine().finish_probe(epoch, lease, Outcome::Ignored, self.now());
-            });
-        }
+        self.step(|locked| locked.link().map(|link| link.cancel(&wait, self.now())));
     }
 
     #[inline]
@@ -265,9 +261,17 @@ impl BreakerInner {
         self.step(|locked| {
             let (command, origin) = self.shared.command();
             if locked.note_command(command) {
+                locked.link().map(Link::consult_index);
                 locked.state_machine().follow_parent(command, origin, self.now());
             }
         });
+        // A key that has outlived its parent holds its own keys.
+        self.pass_command_to_keys();
+    }
+
+    #[cfg(test)]
+    pub(crate) fn fleets_generation(&self) -> Option<crate::machine::Generation> {
+        self.locked.lock().link().map(|link| link.replica().fleets_generation())
     }
 
     #[cfg(feature = "test-util")]
@@ -305,7 +309,7 @@ impl BreakerInner {
             Self::assemble(Arc::clone(&self.shared), Some(key), self.shared.new_machine(settings))
         });
         if overrides.is_some() && key.overrides() != overrides {
-            self.shared.warnings().log(&key, Warning::OtherKeyOverrides);
+            key.warn(Warning::OtherKeyOverrides);
         }
         key
     }
@@ -348,11 +352,11 @@ impl BreakerInner {
         let (name, key) = (self.shared.name().to_string(), self.key_name().map(KeyName::label));
         self.step(|locked| {
             locked.drain(self.fast.counters());
-            let (now, store) = (self.now(), locked.replica().map(|replica| replica.health()));
+            let (now, store) = (self.now(), locked.link().map(|link| link.health()));
             locked.state_machine().expire(now);
+            let counts = locked.state_machine().counts(now);
             let View { phase, record, policy, .. } = locked.view();
-            let counts =
-                if *phase == Phase::Closed { policy.tally().counts(now) } else { record.cause };
+            let counts = if *phase == Phase::Closed { counts } else { record.cause };
             Snapshot {
                 name,
                 key,
@@ -391,40 +395,57 @@ impl Keyed for BreakerInner {
 }
 
 impl Member for BreakerInner {
-    fn visit(&self, step: &mut dyn FnMut(&mut Replica)) {
+    fn visit(&self, step: &mut dyn FnMut(&mut dyn Synced)) {
         self.step(|locked| {
+            locked.link().map(Link::consult_index);
             locked.drain(self.fast.counters());
             let calls = locked.totals(self.fast.counters()).calls();
-            if let Some(replica) = locked.replica() {
-                replica.note_calls(calls, self.now());
-                step(replica);
+            if let Some(link) = locked.link() {
+                link.replica_mut().note_calls(calls, self.now());
+                step(link);
             }
         });
     }
 
     fn id(&self) -> String {
-        let id = self.shared.fleet().map(|fleet| fleet.id(self.shared.name(), self.key_name()));
+        let id = self.shared.fleet().map(|(it, _)| it.id(self.shared.name(), self.key_name()));
         id.unwrap_or_default()
     }
 
-    fn parent(&self) -> Option<Arc<dyn Member>> {
-        Some(self.key.as_ref()?.parent.upgrade()?)
-    }
-
     fn warn(&self, warning: Warning) {
-        self.shared.warnings().log(self, warning);
+        let (warnings, name) = (self.shared.warnings(), Escaped(self.shared.name()));
+        let level = match (&self.key, &warning) {
+            (Some(_), Warning::AloneInFailing) => {
+                warnings.level_for_key(name, Level::Warn, self.now())
+            }
+            _ => Level::Warn,
+        };
+        warnings.log(self, warning, level);
     }
 }
 
 impl Drop for BreakerInner {
     fn drop(&mut self) {
-        if self.shared.fleet().is_some() {
-            let mut locked = self.locked.lock();
-            self.freeze(&mut locked);
-            locked.drain(self.fast.counters());
-            if let Some(replica) = locked.take_replica() {
-                replica.final_flush(|| self.id());
-            }
+        if self.shared.fleet().is_none() {
+            return;
+        }
+        let mut locked = self.locked.lock();
+        self.freeze(&mut locked);
+        locked.drain(self.fast.counters());
+        let Some(mut link) = locked.take_link() else { return };
+        link.end_step();
+        // Keys that are still held go on following the fleet's commands to their parent.
+        let keys = self.keys.get().filter(|_| self.key.is_none()).map(KeyTable::held);
+        let on_command = keys.filter(|keys| !keys.is_empty()).map(|keys| {
+            let shared = Arc::downgrade(&self.shared);
+            Box::new(move |command| {
+                shared.upgrade().inspect(|shared| shared.set_command(command, Origin::Fleet));
+                keys.iter().filter_map(Weak::upgrade).for_each(|key| key.follow_parent());
+            }) as Box<_>
+        });
+        let is_followed = on_command.is_some();
+        if let Some(link) = link.outlive(|| self.id(), on_command).filter(|_| is_followed) {
+            self.shared.keep_dropped_parent(link);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, Hasher};
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, PoisonError, Weak};
 
 use crossbeam_utils::sync::ShardedLock;
 use foldhash::fast::RandomState;
@@ -107,6 +107,12 @@ impl<B: Keyed> KeyTable<B> {
     pub fn all(&self) -> (Vec<Arc<B>>, Totals) {
         let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
         (keys.by_name.iter().cloned().collect(), keys.evicted)
+    }
+
+    /// The keys to which someone holds a handle.
+    pub fn held(&self) -> Vec<Weak<B>> {
+        let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
+        keys.by_name.iter().filter(|key| is_held(key)).map(Arc::downgrade).collect()
     }
 
     /// Has the next eviction look again at the keys that it knows to be in a break.

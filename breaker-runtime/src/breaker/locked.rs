@@ -5,7 +5,7 @@ use std::mem;
 use super::counters::{ThreadCounters, UndrainedSuccesses};
 use super::snapshot::Totals;
 use crate::clock::Clock;
-use crate::fleet::Replica;
+use crate::fleet::Link;
 use crate::machine::{
     Admission, Change, Command, Count, Generation, Machine, Outcome, PackedAdmission, StateMachine,
     Time, View,
@@ -23,8 +23,8 @@ pub(super) struct Locked {
 }
 
 pub(super) enum Backend {
-    Memory(Machine),
-    Fleet(Replica),
+    Memory(Box<Machine>),
+    Fleet(Box<Link>),
 }
 
 impl Locked {
@@ -35,32 +35,32 @@ impl Locked {
 
     pub fn state_machine(&mut self) -> &mut dyn StateMachine {
         match &mut self.backend {
-            Backend::Memory(machine) => machine,
-            Backend::Fleet(replica) => replica,
+            Backend::Memory(machine) => &mut **machine,
+            Backend::Fleet(link) => link.replica_mut(),
         }
     }
 
     pub fn view(&self) -> View<'_> {
         match &self.backend {
             Backend::Memory(machine) => machine.view(),
-            Backend::Fleet(replica) => replica.view(),
+            Backend::Fleet(link) => link.replica().view(),
         }
     }
 
     /// `None` in memory.
-    pub fn replica(&mut self) -> Option<&mut Replica> {
+    pub fn link(&mut self) -> Option<&mut Link> {
         match &mut self.backend {
             Backend::Memory(_) => None,
-            Backend::Fleet(replica) => Some(replica),
+            Backend::Fleet(link) => Some(link),
         }
     }
 
-    /// Takes the replica out of a breaker that is being dropped.
-    pub fn take_replica(&mut self) -> Option<Replica> {
-        let unused = Backend::Memory(Machine::new(*self.view().policy.settings(), 0));
+    /// Takes the link out of a breaker that is being dropped.
+    pub fn take_link(&mut self) -> Option<Box<Link>> {
+        let unused = Backend::Memory(Machine::new(*self.view().policy.settings(), 0).into());
         match mem::replace(&mut self.backend, unused) {
             Backend::Memory(_) => None,
-            Backend::Fleet(replica) => Some(replica),
+            Backend::Fleet(link) => Some(link),
         }
     }
 
@@ -85,6 +85,12 @@ impl Locked {
         if outcome == Outcome::Success {
             self.successes += 1;
         }
+        // The fleet layer has to know which successes came before a failure.
+        if outcome == Outcome::Failure
+            && self.link().is_some_and(|it| it.replica().is_failure_urgent())
+        {
+            self.drain(counters);
+        }
         let machine = self.state_machine();
         match (call.unpack(), outcome) {
             (Admission::Probe(lease), _) => {
@@ -105,9 +111,6 @@ impl Locked {
                 }
             }
             _ => {}
-        }
-        if self.view().is_stale {
-            self.state_machine().mark_used(clock.now());
         }
     }
 

@@ -1,16 +1,20 @@
 //! What a breaker and its keys have in common.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
+use log::Level;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
-use super::events::Listeners;
+use super::events::{Event, Listeners};
 use crate::clock::Clock;
-use crate::fleet::Fleet;
-use crate::machine::{Command, Machine, Origin, Record, Settings};
+use crate::fleet::{Fleet, Member, SharedIndex};
+use crate::key::KeyName;
+use crate::machine::{Change, Command, Machine, Origin, Record, Settings, State};
+use crate::text::Escaped;
+use crate::user_code::log_safely;
 use crate::warning::Warnings;
 
 /// Calls read its clock, so it is aligned to share no cache line with anything that they write.
@@ -18,7 +22,10 @@ use crate::warning::Warnings;
 pub(crate) struct Shared {
     name: SmolStr,
     clock: Clock,
-    fleet: Option<Arc<Fleet>>,
+    /// The store, and the index of the breaker's keys in it.
+    fleet: Option<(Arc<Fleet>, Arc<SharedIndex>)>,
+    /// What hears the parent's commands for the keys that have outlived it.
+    dropped_parent: OnceLock<Arc<dyn Member>>,
     /// Forced closed for good, whatever commands it gets.
     is_disabled: bool,
     /// Why each environment variable that is not used was refused.
@@ -33,10 +40,12 @@ pub(crate) struct Shared {
 impl Shared {
     /// Without a `fleet` the breaker is in memory.
     pub fn new(name: SmolStr, clock: Clock, fleet: Option<Arc<Fleet>>) -> Self {
+        let index = fleet.as_ref().map(|fleet| SharedIndex::new(&fleet.client, &name));
         Self {
             name,
             clock,
-            fleet,
+            fleet: fleet.zip(index),
+            dropped_parent: OnceLock::new(),
             is_disabled: false,
             bad_overrides: Vec::new(),
             listeners: Arc::default(),
@@ -64,8 +73,12 @@ impl Shared {
         &self.clock
     }
 
-    pub fn fleet(&self) -> Option<&Fleet> {
-        self.fleet.as_deref()
+    pub fn fleet(&self) -> Option<&(Arc<Fleet>, Arc<SharedIndex>)> {
+        self.fleet.as_ref()
+    }
+
+    pub(super) fn keep_dropped_parent(&self, parent: Arc<dyn Member>) {
+        self.dropped_parent.get_or_init(|| parent);
     }
 
     pub fn is_disabled(&self) -> bool {
@@ -80,6 +93,23 @@ impl Shared {
         &self.listeners
     }
 
+    /// Logs a change, and calls the listeners.
+    pub(super) fn emit(&self, key: Option<&KeyName>, change: Change) {
+        let event = Event::new(&self.name, key, change);
+        let level = match event.to() {
+            // The parent's line stands for its thousands of keys.
+            _ if change.inherited => Level::Debug,
+            State::Open => Level::Warn,
+            _ => Level::Info,
+        };
+        let level = match key {
+            Some(_) => self.warnings.level_for_key(Escaped(&self.name), level, self.clock.now()),
+            None => level,
+        };
+        log_safely!(level, "{event}");
+        self.listeners.call(key, &event);
+    }
+
     pub(super) fn new_machine(&self, settings: Settings) -> Machine {
         let seed = fastrand::Rng::with_seed(self.next_seed.fetch_add(1, Relaxed)).u64(..);
         Machine::new(settings, seed)
@@ -89,10 +119,8 @@ impl Shared {
         *self.command.lock()
     }
 
-    /// The time never goes back, or what an earlier command cleared could return.
     pub(super) fn set_command(&self, command: Command, origin: Origin) {
-        let mut last = self.command.lock();
-        *last = (Command { at: command.at.max(last.0.at), ..command }, origin);
+        *self.command.lock() = (command, origin);
     }
 
     pub fn warnings(&self) -> &Warnings {

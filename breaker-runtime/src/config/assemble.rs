@@ -8,6 +8,7 @@ use crate::clock::Clock;
 use crate::fleet::Fleet;
 use crate::machine::BuildError;
 use crate::store::StoreSource;
+use crate::user_code::log_safely;
 
 /// Makes a breaker. It is in memory if it has its own `clock`, and `store` is called only if the
 /// result is used.
@@ -37,9 +38,9 @@ pub(crate) fn from_config(
 pub(crate) fn log_environment(breaker: &Breaker) {
     let breaker = breaker.inner();
     for problem in breaker.shared().bad_overrides() {
-        log::error!("{breaker}: {problem}");
+        log_safely!(log::Level::Error, "{breaker}: {problem}");
     }
     if breaker.shared().is_disabled() {
-        log::info!("{breaker}: disabled by BREAKER_DISABLED");
+        log_safely!(log::Level::Info, "{breaker}: disabled by BREAKER_DISABLED");
     }
 }

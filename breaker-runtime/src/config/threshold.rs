@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::breaker::Breaker;
 use crate::machine::limits::{LONGEST, SHORTEST};
 use crate::text::Escaped;
+use crate::user_code::log_safely;
 
 /// A breaker bound to one action, which opens on failures in a row.
 ///
@@ -71,7 +72,10 @@ fn clamped(name: &str, threshold: Option<u32>, timeout: Option<Duration>) -> Bre
 fn clamp<T: Ord + Copy + fmt::Debug>(name: &str, setting: &str, value: T, least: T, most: T) -> T {
     let (name, clamped) = (Escaped(name), value.clamp(least, most));
     if clamped != value {
-        log::warn!("{name}: `{setting}` of {value:?} is out of range, so it is {clamped:?}");
+        log_safely!(
+            log::Level::Warn,
+            "{name}: `{setting}` of {value:?} is out of range, so it is {clamped:?}"
+        );
     }
     clamped
 }

@@ -1,39 +1,40 @@
 //! Keeps each process's copy of a breaker in step with a store, in the same way for every store.
 //!
-//! A [`Replica`] is that copy: the machine that decides calls, and a [`Link`](link::Link) that
-//! knows what the store has yet to hear. The [`Hub`] queues the replicas of one store, and its
-//! [`Courier`] turns them into rounds of requests. None of these does I/O, which is left to two
-//! threads.
+//! A [`Replica`](replica::Replica) is that copy, and holds the rules of sharing. Its [`Link`] books
+//! visits with the store's [`StoreClient`](client::StoreClient), and the [`Worker`](worker::Worker)
+//! turns the visits into rounds of requests. None of these does I/O, which is left to `threads`.
 
 pub mod admin;
-mod courier;
-mod fields;
+mod client;
+mod entry;
+mod fork;
 mod health;
-mod hub;
-mod id;
+mod key_index;
 mod link;
 mod member;
-mod offset;
 mod pace;
-mod pool;
-mod record;
 mod replica;
-mod roster;
+mod schedule;
+mod shared_index;
 mod signal;
+mod slot;
+mod stores;
 mod threads;
+mod timer;
 mod wait;
+mod worker;
 
 pub use health::StoreHealth;
-pub(crate) use hub::Hub;
-pub(crate) use member::Member;
-pub use pool::flush;
-pub(crate) use pool::{Fleet, check_stores};
-pub(crate) use replica::Replica;
-use signal::Signal;
+pub(crate) use link::Link;
+pub(crate) use member::{Member, Synced};
+pub(crate) use shared_index::SharedIndex;
+pub use stores::flush;
+pub(crate) use stores::{Fleet, check_stores};
 pub(crate) use wait::Wait;
 #[cfg(test)]
 pub(crate) use {
-    courier::{Courier, Round},
-    id::Prefix,
+    client::StoreClient,
+    entry::Prefix,
     pace::MAX_CALL_WAIT,
+    worker::{Round, Worker},
 };

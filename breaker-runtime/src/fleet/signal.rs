@@ -3,10 +3,9 @@ use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::user_code::catch_panic;
+
 /// One value on its way to a thread or a task that may give up waiting.
-///
-/// Offering and waking are apart, so that the first can happen under a breaker's lock and the
-/// second, which runs an executor's code, outside it.
 pub(crate) struct Signal<T> {
     slot: Mutex<Slot<T>>,
     filled: Condvar,
@@ -26,26 +25,19 @@ impl<T> Signal<T> {
         }
     }
 
-    /// Returns whether the receiver was still there.
-    pub fn offer(&self, value: T) -> bool {
-        let mut slot = self.slot.lock();
-        if !slot.closed {
-            slot.value = Some(value);
-        }
-        !slot.closed
-    }
-
-    pub fn wake(&self) {
-        let waker = self.slot.lock().waker.take();
-        self.filled.notify_all();
-        if let Some(waker) = waker {
-            waker.wake();
-        }
-    }
-
+    /// A task's waker runs an executor's code, so no breaker's lock may be held.
     pub fn send(&self, value: T) {
-        self.offer(value);
-        self.wake();
+        let mut slot = self.slot.lock();
+        slot.value = Some(value);
+        let waker = slot.waker.take();
+        drop(slot);
+        self.filled.notify_all();
+        catch_panic(|| waker.map(Waker::wake));
+    }
+
+    /// Takes the value if it came, and leaves room for another.
+    pub fn take(&self) -> Option<T> {
+        self.slot.lock().value.take()
     }
 
     pub fn is_closed(&self) -> bool {
@@ -70,6 +62,9 @@ impl<T> Signal<T> {
     pub fn close(&self) -> Option<T> {
         let mut slot = self.slot.lock();
         slot.closed = true;
-        slot.value.take()
+        let (value, waker) = (slot.value.take(), slot.waker.take());
+        drop(slot);
+        drop(waker);
+        value
     }
 }

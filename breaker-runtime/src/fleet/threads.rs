@@ -1,41 +1,47 @@
-//! The two threads of a store. They are the only ones that run its code.
+//! The threads of a store. They are the only ones that run its code.
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
-use super::courier::Courier;
-use super::health::News;
-use super::pace::RETRY;
-use super::{Hub, StoreHealth};
+use log::Level;
+
+use super::client::StoreClient;
+use super::fork;
+use super::health::{News, StoreHealth};
+use super::pace::RETRY_PAUSES;
+use super::worker::Worker;
 use crate::store::{Connection, Store, StoreError};
-use crate::user_code::catch_panic;
+use crate::user_code::{catch_panic, log_safely};
 
 /// The longest pause between attempts to subscribe to a store that is otherwise well.
 const REFUSED_PAUSE: Duration = Duration::from_secs(10);
 
-thread_local!(static IS_SENDER: Cell<bool> = const { Cell::new(false) });
+thread_local!(static IS_WORKER: Cell<bool> = const { Cell::new(false) });
 
-/// A listener or a logger can call a breaker on a sender's thread, which must not wait for itself.
-pub(crate) fn on_store_thread() -> bool {
-    IS_SENDER.get()
+pub(super) fn on_store_thread() -> bool {
+    IS_WORKER.get()
 }
 
-pub(super) fn start(hub: &Arc<Hub>, store: &Arc<dyn Store>) {
-    let spawn = |name: &str, run: fn(&Arc<Hub>, &dyn Store)| {
-        let (hub, store) = (Arc::clone(hub), Arc::clone(store));
-        thread::Builder::new().name(name.into()).spawn(move || run(&hub, &*store))
-    };
-    if let Err(cause) = spawn("breaker-send", send) {
-        hub.health
-            .failed(&StoreError::new(format_args!("cannot start a thread: {cause}")), News::Cause);
-    } else if let Err(cause) = spawn("breaker-listen", listen) {
-        log::warn!(
-            "{} is polled, as no thread could be started to listen to it: {cause}",
-            hub.health.store()
-        );
+pub(super) fn start(client: &Arc<StoreClient>, store: &Arc<dyn Store>) {
+    if let Err(cause) = spawn("breaker-send", client, store, send) {
+        let cause = StoreError::new(format_args!("cannot start a thread: {cause}"));
+        client.health.failed(&cause, News::Cause);
+    } else if let Err(cause) = spawn("breaker-listen", client, store, listen) {
+        let store = client.health.store();
+        log_safely!(Level::Warn, "{store} is polled, as no thread could listen to it: {cause}");
     }
+}
+
+fn spawn(
+    name: &str,
+    client: &Arc<StoreClient>,
+    store: &Arc<dyn Store>,
+    run: fn(&Arc<StoreClient>, &Arc<dyn Store>),
+) -> io::Result<()> {
+    let (client, store) = (Arc::clone(client), Arc::clone(store));
+    thread::Builder::new().name(name.into()).spawn(move || run(&client, &store)).map(drop)
 }
 
 /// Runs a store's code, in which a panic is one more way to fail.
@@ -43,62 +49,90 @@ fn shielded<T>(run: impl FnOnce() -> Result<T, StoreError>) -> Result<T, StoreEr
     catch_panic(run).unwrap_or_else(|| Err(StoreError::new("its code panicked")))
 }
 
-fn send(hub: &Arc<Hub>, store: &dyn Store) {
-    IS_SENDER.set(true);
-    let mut courier = Courier::new(Arc::clone(hub));
+/// Runs code that takes the locks of breakers or of the logger.
+fn unforked<T>(run: impl FnOnce() -> T) -> T {
+    let _no_fork = fork::hold_off();
+    run()
+}
+
+fn send(client: &Arc<StoreClient>, store: &Arc<dyn Store>) {
+    IS_WORKER.set(true);
+    let mut worker = Worker::new(Arc::clone(client));
     let mut idle: Option<Box<dyn Connection>> = None;
-    while courier.wait_for_work() {
-        let Some(round) = courier.next_round() else {
-            continue;
-        };
-        let mut sent = hub.clock.now();
+    while worker.wait_for_work() {
+        let Some(round) = unforked(|| worker.next_round()) else { continue };
+        let mut sent = client.clock.now();
         let result = shielded(|| {
             let mut connection = idle.take().map_or_else(|| store.connect(), Ok)?;
-            sent = hub.clock.now();
+            sent = client.clock.now();
             let replies = connection.exchange(&round.requests)?;
             idle = Some(connection);
             Ok(replies)
         });
-        courier.finish(round, sent, result);
+        unforked(|| worker.finish(round, sent, result));
+        let mut work = client.lock();
+        if !work.jobs.is_empty() && !work.is_running_jobs {
+            work.is_running_jobs = spawn("breaker-survey", client, store, run_jobs).is_ok();
+        }
     }
 }
 
-fn listen(hub: &Arc<Hub>, store: &dyn Store) {
-    let mut pause = RETRY.0;
+/// Ends with the last job.
+fn run_jobs(client: &Arc<StoreClient>, store: &Arc<dyn Store>) {
+    let next_job = || {
+        let mut work = client.lock();
+        work.is_running_jobs = !work.jobs.is_empty();
+        work.jobs.pop_front()
+    };
+    while let Some(job) = next_job() {
+        let mut connection = shielded(|| store.connect());
+        catch_panic(move || match &mut connection {
+            Ok(connection) => job(Ok(&mut **connection)),
+            Err(cause) => job(Err(cause.clone())),
+        });
+    }
+}
+
+fn listen(client: &Arc<StoreClient>, store: &Arc<dyn Store>) {
+    let health = &client.health;
+    let is_up = || unforked(|| health.get() == StoreHealth::Up);
+    let mut pause = RETRY_PAUSES.0;
     // Failures in a row that no outage explains.
     let mut refusals = 0;
-    while !hub.desk(|desk| desk.closing) {
-        let outages = hub.health.outages();
-        let Err(cause) = shielded(|| relay(hub, store)) else {
+    loop {
+        let (outages, result) = (health.outages(), shielded(|| relay(client, &**store)));
+        if health.is_pushing() {
+            client.set_pushing(false);
+            (pause, refusals) = (RETRY_PAUSES.0, 0);
+        }
+        if result.is_err() && refusals < 3 && is_up() {
+            // The worker may have nothing to send, and so not know that the store is gone.
+            client.checkup();
+        }
+        // A store that cannot push may learn to, as a server that joins a replica set does.
+        pause = if result.is_ok() { pause.max(RETRY_PAUSES.1) } else { pause };
+        if !client.stays_open_for(pause) {
             return;
-        };
-        if hub.health.is_pushing() {
-            hub.set_pushing(false);
-            (pause, refusals) = (RETRY.0, 0);
         }
-        if refusals < 3 && hub.health.get() == StoreHealth::Up {
-            // The sender may have nothing to send, and so not know that the store is gone.
-            hub.checkup();
+        let is_refused = is_up() && health.outages() == outages;
+        refusals = if is_refused && result.is_err() { refusals + 1 } else { 0 };
+        if let (3, Err(cause)) = (refusals, result) {
+            let store = health.store();
+            unforked(|| {
+                log_safely!(Level::Warn, "{store} does not push changes, so it is polled: {cause}")
+            });
         }
-        thread::sleep(pause);
-        let refused = hub.health.get() == StoreHealth::Up && hub.health.outages() == outages;
-        refusals = if refused { refusals + 1 } else { 0 };
-        if refusals == 3 {
-            log::warn!("{} does not push changes, so it is polled: {cause}", hub.health.store());
-        }
-        pause = (pause * 2).min(if refused { REFUSED_PAUSE } else { RETRY.1 });
+        pause = (pause * 2).min(if is_refused { REFUSED_PAUSE } else { RETRY_PAUSES.1 });
     }
 }
 
 /// Passes on announcements until the subscription fails, or none is needed any more.
-fn relay(hub: &Hub, store: &dyn Store) -> Result<(), StoreError> {
-    let Some(mut subscription) = store.subscribe()? else {
-        return Ok(());
-    };
-    hub.set_pushing(true);
-    while !hub.desk(|desk| desk.closing) {
+fn relay(client: &StoreClient, store: &dyn Store) -> Result<(), StoreError> {
+    let Some(mut subscription) = store.subscribe()? else { return Ok(()) };
+    client.set_pushing(true);
+    while client.stays_open_for(Duration::ZERO) {
         if let Some(id) = subscription.next()? {
-            hub.announce(&id);
+            unforked(|| client.announce(&id));
         }
     }
     Ok(())

@@ -1,60 +1,100 @@
-use std::pin::Pin;
+//! A call's wait for the store, to read the breaker's state or to lease a probe.
+
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
-use futures_timer::Delay;
-
-use super::Hub;
-use super::link::Answer;
+use super::client::{StoreClient, enqueue};
 use super::pace::MAX_CALL_WAIT;
+use super::schedule::SlotId;
 use super::signal::Signal;
-use crate::machine::Time;
+use crate::machine::{LeaseId, Time};
 
-/// A call's wait for the store, to read the breaker's state or to lease a probe.
+/// Each reply for its breaker wakes it, and the call then asks for admission again.
 pub(crate) struct Wait {
-    answer: Arc<Signal<Answer>>,
-    hub: Arc<Hub>,
-    since: Time,
-    /// It is not the async runtime's, as there may be none, nor the store's threads', which may hang.
-    timer: Option<Delay>,
+    client: Arc<StoreClient>,
+    woken: Arc<Signal<()>>,
+    /// The lease that the call has asked for.
+    pub(super) claim: Option<LeaseId>,
+    /// On the breaker's clock, and for blocking on.
+    deadline: Time,
+    real_deadline: Instant,
+    /// The store's count of answered rounds when it began.
+    answers: u32,
+    has_alarm: bool,
 }
 
 impl Wait {
-    pub(super) fn new(answer: Arc<Signal<Answer>>, hub: Arc<Hub>, since: Time) -> Self {
-        Self { answer, hub, since, timer: None }
+    pub(super) fn new(client: &Arc<StoreClient>, now: Time) -> Self {
+        Self {
+            client: Arc::clone(client),
+            woken: Arc::new(Signal::new()),
+            claim: None,
+            deadline: now.plus(MAX_CALL_WAIT),
+            real_deadline: Instant::now() + MAX_CALL_WAIT,
+            answers: client.health.answers(),
+            has_alarm: false,
+        }
     }
 
-    /// Blocks until the store has answered, or for [`MAX_CALL_WAIT`].
+    pub(super) fn enlist(&mut self, slot: SlotId, claim: Option<LeaseId>) {
+        self.claim = claim;
+        self.client.with_work(|work| enqueue(work.waiters.entry(slot).or_default(), &self.woken));
+    }
+
+    pub(super) fn is_over(&self, now: Time) -> bool {
+        now >= self.deadline
+    }
+
+    /// Blocks until it is woken, or until its deadline.
     pub fn block(&self) {
-        self.answer.wait(Instant::now() + MAX_CALL_WAIT);
+        self.woken.wait(self.real_deadline);
+        self.woken.take();
     }
 
     /// The same for a task.
-    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if self.answer.poll(cx).is_ready() {
-            return Poll::Ready(());
+    pub fn poll(&mut self, cx: &Context<'_>) -> Poll<()> {
+        if !std::mem::replace(&mut self.has_alarm, true)
+            && !self.client.timer.send_at(self.real_deadline, Arc::clone(&self.woken))
+        {
+            self.deadline = Time::MIN;
         }
-        Pin::new(self.timer.get_or_insert_with(|| Delay::new(MAX_CALL_WAIT))).poll(cx)
+        if self.woken.poll(cx).is_pending()
+            && !self.is_over(self.client.clock.now())
+            && !self.client.is_forked()
+        {
+            return Poll::Pending;
+        }
+        self.woken.take();
+        Poll::Ready(())
     }
 
-    /// Returns the lease that the call got, if any. Without an answer the store is marked slow,
-    /// unless other processes have held up the lease since the wait began.
-    pub fn end(&self, was_contested: impl FnOnce(Time) -> bool) -> Answer {
-        let answer = self.answer.close();
-        if answer.is_none() && !was_contested(self.since) {
-            self.hub.health.stalled();
+    /// The call has been answered. If the store was silent all the while, later ones do not wait.
+    pub fn end(&self) {
+        if self.is_over(self.client.clock.now()) && self.was_silent() {
+            self.client.health.stalled();
         }
-        answer.flatten()
     }
 
-    /// Ends the wait of a call that was dropped, and returns a lease that has to be given back.
-    pub fn cancel(&self) -> Answer {
-        self.answer.close().flatten()
+    /// The caller had less patience than the store needs, so none waits until it next answers.
+    pub(super) fn cancel(&self) {
+        if self.was_silent() {
+            self.client.health.outwaited_a_caller();
+        }
+    }
+
+    fn was_silent(&self) -> bool {
+        self.answers == self.client.health.answers() && !self.client.is_forked()
     }
 
     #[cfg(test)]
-    pub fn is_answered(&self) -> bool {
-        self.answer.poll(&Context::from_waker(std::task::Waker::noop())).is_ready()
+    pub fn take_wake_up(&self) -> bool {
+        self.woken.take().is_some() || self.is_over(self.client.clock.now())
+    }
+}
+
+impl Drop for Wait {
+    fn drop(&mut self) {
+        self.woken.close();
     }
 }

@@ -2,6 +2,8 @@
 
 use std::num::NonZeroU64;
 
+use fastrand::Rng;
+
 use super::Time;
 
 /// Numbers the periods between the changes of state that this process has seen. A call carries the
@@ -16,6 +18,12 @@ pub(crate) struct LeaseId(pub u32);
 impl LeaseId {
     /// Every id is below this, and above 0.
     pub const LIMIT: u32 = 1 << 28;
+    /// Marks a call that tests a fleet's trip. No record holds it.
+    pub const TRIAL: Self = Self(Self::LIMIT - 1);
+
+    pub fn random(rng: &mut Rng) -> Self {
+        Self(rng.u32(1..Self::TRIAL.0))
+    }
 }
 
 /// What a call may do.

@@ -5,14 +5,17 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::{
-    Admission, Command, Count, Epoch, Force, LeaseId, Origin, Outcome, Phase, Policy, Reason,
-    Record, Settings, Status, Time,
+    Admission, Command, Count, Counts, Epoch, Force, Intent, LeaseId, Origin, Outcome, Phase,
+    Policy, Reason, Record, Settings, Status, Time,
 };
 
 /// The steps that a breaker takes under its lock. A [`Machine`] takes them in memory, and the
 /// fleet's replica also tells a store.
 pub(crate) trait StateMachine {
     fn view(&self) -> View<'_>;
+
+    /// The outcomes that count towards a trip.
+    fn counts(&self, now: Time) -> Counts;
 
     fn take_changes(&mut self) -> Vec<Change>;
 
@@ -30,7 +33,7 @@ pub(crate) trait StateMachine {
     fn count(&mut self, epoch: Epoch, count: Count) -> bool;
 
     /// Opens it if the counts say so.
-    fn check_trip(&mut self, now: Time) -> Option<Reason>;
+    fn check_trip(&mut self, now: Time);
 
     fn finish_probe(&mut self, epoch: Epoch, lease: LeaseId, outcome: Outcome, now: Time);
 
@@ -47,11 +50,14 @@ pub(crate) struct View<'a> {
     pub epoch: Epoch,
     /// The phase that calls meet, which for a key may be its parent's force.
     pub phase: &'a Phase,
+    /// The record that this phase comes from.
     pub record: &'a Record,
     pub policy: &'a Policy,
+    /// The last force or reset.
+    pub command: Command,
     pub has_changes: bool,
-    /// The store may hold a newer state, so every call has to take the lock.
-    pub is_stale: bool,
+    /// The fleet layer has to see each call, so none may pass without the lock.
+    pub needs_lock: bool,
     /// The next failure has to take the lock, to be sent to the store at once.
     pub is_failure_urgent: bool,
 }
@@ -74,8 +80,6 @@ pub(crate) struct Machine {
     policy: Policy,
     /// It is kept out of the record, so that a force is not stored once for each key.
     parent_force: Option<Phase>,
-    /// The parent's last command cleared all that this key did before this moment.
-    cleared_at: Time,
     epoch: Epoch,
     rng: Rng,
     changes: Vec<Change>,
@@ -87,7 +91,6 @@ impl Machine {
             record: Record::INITIAL,
             policy: Policy::new(settings),
             parent_force: None,
-            cleared_at: Time::MIN,
             epoch: Epoch::default(),
             rng: Rng::with_seed(seed),
             changes: Vec::new(),
@@ -96,7 +99,7 @@ impl Machine {
 
     /// A key's machine, which starts under its parent's last command.
     pub fn under(self, command: Command) -> Self {
-        Self { parent_force: command.force.map(Phase::Forced), cleared_at: command.at, ..self }
+        Self { parent_force: command.force.map(Phase::Forced), ..self }
     }
 
     pub fn settings(&self) -> &Settings {
@@ -107,16 +110,12 @@ impl Machine {
         &self.record
     }
 
-    pub fn policy(&mut self) -> &mut Policy {
-        &mut self.policy
+    pub fn policy(&self) -> &Policy {
+        &self.policy
     }
 
     pub fn epoch(&self) -> Epoch {
         self.epoch
-    }
-
-    pub fn cleared_at(&self) -> Time {
-        self.cleared_at
     }
 
     pub fn rng(&mut self) -> &mut Rng {
@@ -140,9 +139,36 @@ impl Machine {
         self.phase().free_probes(self.settings(), now)
     }
 
+    pub fn has_cause_to_trip(&self, now: Time) -> bool {
+        self.is_counting() && self.policy.verdict(self.counts(now)).is_some()
+    }
+
     /// Opens it whatever the counts say.
     pub fn trip(&mut self, now: Time) {
-        self.step(None, Origin::Local, now, |m| m.record.trip(&m.policy, now, &mut m.rng));
+        self.apply(&Intent::Trip { reason: self.policy.reason(), cause: self.counts(now) }, now);
+    }
+
+    pub fn apply(&mut self, intent: &Intent, now: Time) -> bool {
+        let apply = |m: &mut Self| m.record.apply(intent, m.policy.settings(), now, &mut m.rng);
+        self.step(None, Origin::Local, now, apply)
+    }
+
+    /// Has a key take its parent's force, and start afresh if `clears`.
+    pub fn take_parents_command(
+        &mut self,
+        command: Command,
+        clears: bool,
+        origin: Origin,
+        now: Time,
+    ) {
+        self.expire(now);
+        let reason = if command.force.is_some() { Reason::Forced } else { Reason::Reset };
+        self.step(Some(reason), origin, now, |m| {
+            if clears {
+                m.record.apply(&Intent::Close(Reason::Reset), m.policy.settings(), now, &mut m.rng);
+            }
+            m.parent_force = command.force.map(Phase::Forced);
+        });
     }
 
     /// Takes a record from the store in place of its own.
@@ -160,6 +186,7 @@ impl Machine {
         step: impl FnOnce(&mut Self) -> R,
     ) -> R {
         let (generation, from) = (self.record.generation, self.phase().status());
+        let was_own_force = self.record.phase.is_forced();
         let result = step(self);
         let to = self.phase().status();
         if generation != self.record.generation || from != to {
@@ -167,7 +194,7 @@ impl Machine {
             self.policy.tally_mut().clear();
         }
         if from != to {
-            let inherited = reason.is_some() && self.cleared_at != Time::MIN;
+            let inherited = reason.is_some_and(|it| it != Reason::ForceEnded || !was_own_force);
             let (reason, time_left) =
                 (reason.unwrap_or(self.record.reason), self.phase().time_left(now));
             self.changes.push(Change { from, to, reason, origin, time_left, inherited });
@@ -185,9 +212,14 @@ impl StateMachine for Machine {
             record: &self.record,
             policy: &self.policy,
             has_changes: !self.changes.is_empty(),
-            is_stale: false,
+            command: self.record.last_command(),
+            needs_lock: false,
             is_failure_urgent: false,
         }
+    }
+
+    fn counts(&self, now: Time) -> Counts {
+        self.policy.tally().counts(now)
     }
 
     fn take_changes(&mut self) -> Vec<Change> {
@@ -208,41 +240,32 @@ impl StateMachine for Machine {
         if self.free_probes(now) == 0 {
             return self.phase().without_probe(now);
         }
-        let lease = |m: &mut Self| m.record.lease(m.policy.settings(), now, &mut m.rng);
-        self.step(None, Origin::Local, now, lease).map_or(Admission::REJECTED, Admission::Probe)
+        let lease = LeaseId::random(&mut self.rng);
+        self.apply(&Intent::Lease(lease), now);
+        Admission::Probe(lease)
     }
 
     fn count(&mut self, epoch: Epoch, count: Count) -> bool {
         self.is_counting_in(epoch) && self.policy.count(count)
     }
 
-    fn check_trip(&mut self, now: Time) -> Option<Reason> {
-        let counts = self.policy.tally().counts(now);
-        let reason = self.policy.verdict(counts).filter(|_| self.is_counting())?;
-        self.trip(now);
-        Some(reason)
+    fn check_trip(&mut self, now: Time) {
+        if self.has_cause_to_trip(now) {
+            self.trip(now);
+        }
     }
 
     fn finish_probe(&mut self, epoch: Epoch, lease: LeaseId, outcome: Outcome, now: Time) {
         if epoch == self.epoch {
-            self.step(None, Origin::Local, now, |m| {
-                m.record.finish_probe(lease, outcome, m.policy.settings(), now, &mut m.rng)
-            });
+            self.apply(&Intent::Probe(lease, outcome), now);
         }
     }
 
     fn command(&mut self, force: Option<Force>, now: Time) {
-        self.step(None, Origin::Local, now, |m| m.record.command(force, now, &mut m.rng));
+        self.apply(&Intent::Command(force), now);
     }
 
     fn follow_parent(&mut self, command: Command, origin: Origin, now: Time) {
-        self.expire(now);
-        let reason = if command.force.is_some() { Reason::Forced } else { Reason::Reset };
-        self.step(Some(reason), origin, now, |m| {
-            if origin == Origin::Local || m.record.since < command.at {
-                m.record.close(Reason::Reset, now, &mut m.rng);
-            }
-            (m.parent_force, m.cleared_at) = (command.force.map(Phase::Forced), command.at);
-        });
+        self.take_parents_command(command, true, origin, now);
     }
 }

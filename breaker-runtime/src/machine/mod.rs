@@ -16,7 +16,7 @@ pub(crate) use admission::{Admission, Epoch, LeaseId, PackedAdmission};
 pub(crate) use machine::{Change, Machine, StateMachine, View};
 pub use outcome::{Counts, Outcome};
 pub(crate) use policy::{Count, Counting, Policy, Streak, Tally, Window};
-pub(crate) use record::{Command, Force, Generation, Lease, Phase, Record};
+pub(crate) use record::{Command, Force, Generation, Intent, Lease, Phase, Record, SecondOpinion};
 pub use settings::{BuildError, Config, Settings};
 pub(crate) use status::Status;
 pub use status::{Origin, Reason, State};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{Admission, Counts, LeaseId, Outcome, Policy, Reason, Settings, State, Status, Time};
+use super::{Admission, Counts, LeaseId, Outcome, Reason, Settings, State, Status, Time};
 
 /// Names the period between two changes of state. It is drawn at random, not counted up, because
 /// a store can be wiped or rolled back. 0 is the closed period of a breaker that never changed.
@@ -51,12 +51,21 @@ impl Phase {
             Self::Open { .. } | Self::Forced(Force { open: true, .. }) => State::Open,
             Self::HalfOpen { .. } => State::HalfOpen,
         };
-        Status { state, forced: matches!(self, Self::Forced(_)) }
+        Status { state, forced: self.is_forced() }
+    }
+
+    pub fn is_forced(&self) -> bool {
+        matches!(self, Self::Forced(_))
+    }
+
+    /// Open or half-open, and not by a force.
+    pub fn is_tripped(&self) -> bool {
+        matches!(self, Self::Open { .. } | Self::HalfOpen { .. })
     }
 
     /// The phase that a key's calls meet: its own force, else its parent's, else its own phase.
     pub fn under<'a>(&'a self, parent_force: Option<&'a Self>) -> &'a Self {
-        parent_force.filter(|_| !matches!(self, Self::Forced(_))).unwrap_or(self)
+        parent_force.filter(|_| !self.is_forced()).unwrap_or(self)
     }
 
     /// When its break or its force ends. Any other phase can change at once.
@@ -115,6 +124,36 @@ fn free_slots(passed: u32, running: usize, settings: &Settings) -> usize {
     (settings.probes().saturating_sub(passed).max(1) as usize).saturating_sub(running)
 }
 
+/// After a probe has failed, one other process of a fleet may make one call in the break.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SecondOpinion {
+    /// It takes a process that has reason to think itself healthy.
+    FromHealthy,
+    /// The prober had been failing all along, so any process that has not failed will do.
+    FromAnyone,
+    Given,
+}
+
+/// A change that someone wants made to a record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Intent {
+    Trip {
+        reason: Reason,
+        cause: Counts,
+    },
+    /// Starts a probe, if one may start.
+    Lease(LeaseId),
+    /// Takes a probe's outcome, whether or not its lease has run out.
+    Probe(LeaseId, Outcome),
+    SecondOpinion(SecondOpinion),
+    /// Begins a closed period.
+    Close(Reason),
+    /// Forces it, or resets it if there is no force.
+    Command(Option<Force>),
+    /// Puts back a record that a store has lost.
+    Restore(Box<Record>),
+}
+
 /// A breaker's state, apart from its counts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Record {
@@ -125,6 +164,7 @@ pub(crate) struct Record {
     pub since: Time,
     /// The counts that tripped it, until it closes.
     pub cause: Counts,
+    pub second_opinion: SecondOpinion,
     /// The last force or reset. It outlasts later changes, as keys may have yet to follow it.
     pub command_id: Generation,
     pub command_at: Time,
@@ -138,6 +178,7 @@ impl Record {
         reason: Reason::Rejoined,
         since: Time::MIN,
         cause: Counts::new(0, 0),
+        second_opinion: SecondOpinion::FromHealthy,
         command_id: 0,
         command_at: Time::MIN,
     };
@@ -147,69 +188,90 @@ impl Record {
         rng.i64(1..1 << 48)
     }
 
-    pub fn trip(&mut self, policy: &Policy, now: Time, rng: &mut Rng) {
-        let until = now.plus(policy.settings().timeout());
-        self.enter(Phase::Open { until, round: 0 }, policy.reason(), now, rng);
-        self.cause = policy.tally().counts(now);
+    /// Returns whether the intent could be carried out.
+    pub fn apply(
+        &mut self,
+        intent: &Intent,
+        settings: &Settings,
+        now: Time,
+        rng: &mut Rng,
+    ) -> bool {
+        match *intent {
+            Intent::Trip { reason, cause } => {
+                let until = now.plus(settings.timeout());
+                self.enter(Phase::Open { until, round: 0 }, reason, now, rng);
+                self.cause = cause;
+            }
+            Intent::Lease(id) => return self.has_lease(id) || self.lease(id, settings, now, rng),
+            Intent::Probe(id, outcome) => {
+                return self.finish_probe(id, outcome, settings, now, rng);
+            }
+            Intent::SecondOpinion(_) if !self.awaits_second_opinion() => return false,
+            Intent::SecondOpinion(opinion) => self.second_opinion = opinion,
+            Intent::Close(reason) => self.enter(Phase::Closed, reason, now, rng),
+            Intent::Command(force) => {
+                match force {
+                    None => self.enter(Phase::Closed, Reason::Reset, now, rng),
+                    Some(force) => self.enter(Phase::Forced(force), Reason::Forced, now, rng),
+                }
+                (self.command_id, self.command_at) = (self.generation, now);
+            }
+            Intent::Restore(ref record) => self.clone_from(record),
+        }
+        true
     }
 
-    /// Starts a probe, if one may start.
-    pub fn lease(&mut self, settings: &Settings, now: Time, rng: &mut Rng) -> Option<LeaseId> {
+    fn lease(&mut self, id: LeaseId, settings: &Settings, now: Time, rng: &mut Rng) -> bool {
         if self.phase.free_probes(settings, now) == 0 {
-            return None;
+            return false;
         }
         if let Phase::Open { round, .. } = self.phase {
             let half_open = Phase::HalfOpen { round, passed: 0, leases: Vec::new() };
             self.enter(half_open, Reason::BreakEnded, now, rng);
         }
-        let Phase::HalfOpen { leases, .. } = &mut self.phase else { return None };
-        let id = LeaseId(rng.u32(1..LeaseId::LIMIT));
+        let Phase::HalfOpen { leases, .. } = &mut self.phase else { return false };
         leases.retain(|lease| lease.until > now);
         leases.push(Lease { id, until: now.plus(settings.timeout()) });
-        Some(id)
+        true
     }
 
-    /// Takes the outcome of a probe of this generation, whether or not its lease has run out.
-    pub fn finish_probe(
+    fn finish_probe(
         &mut self,
         id: LeaseId,
         outcome: Outcome,
         settings: &Settings,
         now: Time,
         rng: &mut Rng,
-    ) {
-        let Phase::HalfOpen { round, passed, leases } = &mut self.phase else { return };
+    ) -> bool {
+        let Phase::HalfOpen { round, passed, leases } = &mut self.phase else { return false };
         if let Some(place) = leases.iter().position(|lease| lease.id == id) {
             leases.remove(place);
         }
         match outcome {
             Outcome::Ignored => {}
             Outcome::Success if passed.saturating_add(1) < settings.probes() => *passed += 1,
-            Outcome::Success => self.close(Reason::ProbesSucceeded, now, rng),
+            Outcome::Success => self.enter(Phase::Closed, Reason::ProbesSucceeded, now, rng),
             Outcome::Failure => {
                 let round = round.saturating_add(1);
                 let until = now.plus(later_break(round, settings, rng));
                 self.enter(Phase::Open { until, round }, Reason::ProbeFailed, now, rng);
             }
         }
+        true
     }
 
-    /// Forces it, or resets it if `force` is `None`.
-    pub fn command(&mut self, force: Option<Force>, now: Time, rng: &mut Rng) {
-        match force {
-            None => self.close(Reason::Reset, now, rng),
-            Some(force) => self.enter(Phase::Forced(force), Reason::Forced, now, rng),
-        }
-        (self.command_id, self.command_at) = (self.generation, now);
+    pub fn has_lease(&self, id: LeaseId) -> bool {
+        matches!(&self.phase, Phase::HalfOpen { leases, .. } if leases.iter().any(|it| it.id == id))
+    }
+
+    pub fn awaits_second_opinion(&self) -> bool {
+        matches!(self.phase, Phase::Open { round: 1.., .. })
+            && self.second_opinion != SecondOpinion::Given
     }
 
     pub fn last_command(&self) -> Command {
         let force = if let Phase::Forced(force) = self.phase { Some(force) } else { None };
         Command { id: self.command_id, at: self.command_at, force }
-    }
-
-    pub fn close(&mut self, reason: Reason, now: Time, rng: &mut Rng) {
-        self.enter(Phase::Closed, reason, now, rng);
     }
 
     /// Ends a force whose time is up. The generation stays, so every process arrives at the same
@@ -230,6 +292,7 @@ impl Record {
         if matches!(phase, Phase::Closed | Phase::Forced(_)) {
             self.cause = Counts::default();
         }
+        self.second_opinion = SecondOpinion::FromHealthy;
         *self = Self { generation: Self::fresh_token(rng), phase, reason, since: now, ..*self };
     }
 }

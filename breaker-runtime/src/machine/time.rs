@@ -16,6 +16,10 @@ impl Time {
         Self(self.0.saturating_add(nanos(span)))
     }
 
+    pub fn minus(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(nanos(span)))
+    }
+
     /// Zero if `earlier` is in fact later.
     #[inline]
     pub fn since(self, earlier: Self) -> Duration {

@@ -10,6 +10,7 @@ use crate::breaker::Breaker;
 use crate::clock::Clock;
 use crate::config::{Setup, from_config, log_environment};
 use crate::text::Escaped;
+use crate::user_code::log_safely;
 
 static GROUPS: Lazy<BTreeMap<&'static str, Group>> = Lazy::new(|| {
     let mut sites: Vec<_> = inventory::iter::<&Declaration>().copied().collect();
@@ -81,7 +82,8 @@ impl Group {
         if self.breaker.get().is_none()
             && let Ok(breaker) = self.breaker.try_insert(self.build(None))
         {
-            self.conflicts().for_each(|conflict| log::error!("{conflict}; the first holds"));
+            self.conflicts()
+                .for_each(|conflict| log_safely!(log::Level::Error, "{conflict}; the first holds"));
             log_environment(breaker);
         }
         self.breaker.wait()

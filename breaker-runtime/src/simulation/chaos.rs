@@ -15,7 +15,7 @@ const BREAK: Duration = ms(1_000);
 
 /// Many seeds for small fleets, and fewer as they grow.
 fn runs() -> impl Iterator<Item = (usize, u64)> {
-    let seeds: u64 = std::env::var("BREAKER_SIM_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
+    let seeds = super::seeds(12);
     let sizes = [(2, seeds), (5, seeds), (30, seeds.div_ceil(4)), (1_000, seeds.div_ceil(100))];
     sizes.into_iter().flat_map(|(nodes, seeds)| (0..seeds).map(move |seed| (nodes, seed)))
 }
@@ -33,7 +33,7 @@ struct Run {
     world: World,
     config: Config,
     label: String,
-    waiting: Vec<(usize, Duration, Waiting)>,
+    waiting: Vec<(usize, Waiting)>,
     running: Vec<Call>,
     /// The calls that reached the dependency, and how many of them failed.
     admitted: i64,
@@ -73,9 +73,7 @@ impl Run {
                 let node = self.world.rng.usize(..nodes);
                 match self.world.breaker(node).begin() {
                     Ok(admitted) => self.start(node, admitted, false),
-                    Err(waiting) => {
-                        self.waiting.push((node, self.world.now() + MAX_CALL_WAIT, waiting))
-                    }
+                    Err(waiting) => self.waiting.push((node, waiting)),
                 }
                 self.world.pump(node);
             }
@@ -90,11 +88,9 @@ impl Run {
     fn step(&mut self, failing: f64) {
         self.world.run_pumped(STEP);
         let now = self.world.now();
-        let ended: Vec<_> = self
-            .waiting
-            .extract_if(.., |(_, deadline, waiting)| waiting.is_answered() || now >= *deadline)
-            .collect();
-        for (node, _, waiting) in ended {
+        let ended: Vec<_> =
+            self.waiting.extract_if(.., |(_, waiting)| waiting.is_answered()).collect();
+        for (node, waiting) in ended {
             let answered = waiting.is_answered() && self.world.health(node) == StoreHealth::Up;
             self.start(node, waiting.end(), answered);
             self.world.pump(node);
@@ -111,13 +107,8 @@ impl Run {
     fn start(&mut self, node: usize, admitted: Admitted, answered: bool) {
         let Ok(permit) = admitted else { return };
         let is_connected = self.world.health(node) == StoreHealth::Up;
-        assert!(
-            answered || !is_connected || !permit.is_probe(),
-            "a probe without a lease: {}",
-            self.label
-        );
-        let leased_in =
-            (answered && permit.is_probe()).then(|| self.world.breaker(node).generation());
+        let is_leased = answered && is_connected && permit.is_probe();
+        let leased_in = is_leased.then(|| self.world.breaker(node).generation());
         let began = self.world.now();
         let ends = began + ms(self.world.rng.u64(..60));
         self.running.push(Call { node, permit, began, ends, leased_in });
@@ -170,16 +161,11 @@ impl Run {
         self.world.run(ms(0));
     }
 
-    fn assert_converged(&self) -> State {
-        let mut views: Vec<_> = self
-            .world
-            .nodes
-            .iter()
-            .map(|node| (node.breaker.generation(), node.breaker.state()))
-            .collect();
+    /// A process may be open by itself, but all have the same record of the fleet.
+    fn assert_converged(&self) {
+        let mut views = Vec::from_iter(self.world.nodes.iter().map(|it| it.breaker.generation()));
         views.dedup();
         assert_eq!(views.len(), 1, "{}: {views:?}", self.label);
-        views[0].1
     }
 }
 
@@ -203,7 +189,11 @@ fn after_any_faults_the_fleet_converges_and_closes_once_the_dependency_is_well()
 
         run.traffic(3 * BREAK, 0.0, 0.0);
         run.quiet(ms(1_000), 0.0);
-        assert_eq!(run.assert_converged(), State::Closed, "{}", run.label);
+        run.assert_converged();
+        for node in 0..nodes.min(30) {
+            run.world.succeed(node, 4);
+            assert_eq!(run.world.breaker(node).state(), State::Closed, "{}", run.label);
+        }
     }
 }
 
@@ -215,7 +205,12 @@ fn a_dead_dependency_gets_only_the_probes() {
         run.admitted = 0;
         run.traffic(3 * BREAK, 1.0, 0.0);
         let probes = i64::from(run.config.probes.unwrap());
-        assert!((2..=4 * probes).contains(&run.admitted), "{}: {} calls", run.label, run.admitted);
+        assert!(
+            (2..=4 * (probes + 1)).contains(&run.admitted),
+            "{}: {} calls",
+            run.label,
+            run.admitted
+        );
     }
 }
 

@@ -70,15 +70,12 @@ fn a_corrupt_record_is_replaced() {
         ("\u{0}\u{fffd}", 7),
         ("0 open streak 1 1 1 0 0 0 0 0 0", 7),
         ("1", 7),
-        ("1 ajar streak 1 1 1 0 0 0 0 0 0", 7),
-        ("1 open whim 1 1 1 0 0 0 0 0 0", 7),
         ("1 open streak 1 1 1 0 0 0 0 0", 7),
         ("1 open streak 1 1 -1 0 0 0 0 0 0", 7),
         ("1 open streak 1 1 1 999 0 0 0 0 0", 7),
         ("1 open streak 1 1 0 0 0 0 0 0 0", 7),
         ("1 open streak 1 1 1 0 0 0 0 0 0", 0),
         (&format!("1 open streak 1 1 {far} 0 0 0 0 0 0"), 7),
-        ("1 half-open due 1 1 0 0 0 0 0 0 0 5", 7),
         (&too_many_leases, 7),
     ] {
         let mut world = World::new(2, IN_A_ROW);
@@ -90,6 +87,19 @@ fn a_corrupt_record_is_replaced() {
         world.run(ms(10));
         assert_eq!(world.states(), [Open; 2], "{record:?}");
     }
+}
+
+#[test]
+fn an_unknown_reason_or_field_and_words_at_the_end_are_passed_over() {
+    let mut world = World::new(1, IN_A_ROW);
+    let (now, soon) = (micros(&mut world, ms(0)), micros(&mut world, ms(2_000)));
+    let record = format!("1 open whim {now} {now} {soon} 0 9 3 9 0 0 5 by=ann 7");
+    overwrite(&mut world, &record, 77);
+    let edits = vec![("novelty".into(), Edit::Set(3))];
+    world.request(ID, Action::Apply(Batch { generation: 77, edits, keep: HOUR }));
+    world.run(ms(1_000));
+    assert!(world.admit(0).is_err() && !world.breaker(0).has_warned());
+    assert_eq!((world.entry().record, world.entry().counts.len()), (record, 1));
 }
 
 #[test]
@@ -105,9 +115,10 @@ fn a_break_survives_the_corruption_of_its_record() {
 
 #[test]
 fn a_newer_format_or_another_type_is_left_alone_until_it_goes() {
-    for is_foreign in [false, true] {
+    let (newer, ajar) = ("2 from the future", "1 ajar streak 1 1 1 0 0 0 0 0 0");
+    for (record, is_foreign) in [(newer, false), (ajar, false), (newer, true)] {
         let mut world = World::new(2, IN_A_ROW);
-        overwrite(&mut world, "2 from the future", 7);
+        overwrite(&mut world, record, 7);
         let before = world.entry();
         world.foreign = is_foreign.then(|| ID.into());
         world.run(ms(10));
@@ -116,7 +127,7 @@ fn a_newer_format_or_another_type_is_left_alone_until_it_goes() {
         world.run(ms(5_000));
         assert_eq!(world.states(), [Open, Closed]);
         world.succeed(0, 2);
-        let flush = world.nodes[0].hub().flush();
+        let flush = world.nodes[0].client().flush();
         world.run(ms(100));
         assert!(flush.close().is_some());
 
@@ -161,7 +172,7 @@ fn an_entry_does_not_grow_with_time() {
         world.fail(0, 1);
         world.succeed(1, 1);
         world.run(ms(50));
-        assert!(world.entry().counts.len() <= 2 * 12 + 2);
+        assert!(world.entry().counts.len() <= 2 * 12 + 5);
     }
     assert!((17..=20).contains(&world.breaker(0).snapshot().counts.failures));
 }
@@ -184,7 +195,7 @@ fn the_counts_are_stored_in_the_documented_fields() {
     world.fail(0, 2);
     world.run(ms(20));
     let mut counts = world.entry().counts;
-    counts.retain(|(field, _)| field != "began");
+    counts.retain(|(field, _)| !["began", "batches", "signed"].contains(&field.as_str()));
     counts.sort();
     // A step of a million microseconds, the second 1,800,000,000, and 48 bits of a SHA-256.
     assert_eq!(counts, [("ff4240_6b49d200".into(), 2), ("rules".into(), 191_829_904_157_192)]);

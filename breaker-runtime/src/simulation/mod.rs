@@ -1,8 +1,11 @@
 //! Whole fleets in one thread: the real breakers and fleet layer, over a table in memory, a
 //! network that can misbehave, and a clock that only the simulation moves.
 
+mod alone;
 mod chaos;
 mod entries;
+mod format_1;
+mod incidents;
 mod keys;
 mod load;
 mod node;
@@ -11,6 +14,7 @@ mod probes;
 mod rates;
 mod sharing;
 mod stepwise;
+mod traffic;
 mod world;
 
 use std::time::Duration;
@@ -19,6 +23,11 @@ use crate::machine::Config;
 
 const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
+}
+
+/// How many seeds a random test tries.
+fn seeds(usually: u64) -> u64 {
+    std::env::var("BREAKER_SIM_SEEDS").map_or(usually, |seeds| seeds.parse().unwrap())
 }
 
 /// Five in a row, and a break of 5 s.

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::breaker::{Breaker, Event, Shared};
 use crate::clock::{Clock, ManualClock, Source};
-use crate::fleet::{Courier, Fleet, Hub, Prefix, Round};
+use crate::fleet::{Fleet, Prefix, Round, StoreClient, Worker};
 use crate::machine::{Config, Time};
 
 pub const NAME: &str = "payments";
@@ -41,7 +41,7 @@ pub enum Line {
 pub struct Node {
     pub breaker: Breaker,
     pub fleet: Arc<Fleet>,
-    pub courier: Courier,
+    pub worker: Worker,
     pub events: Arc<Mutex<Vec<Event>>>,
     pub line: Line,
     /// One way.
@@ -55,9 +55,9 @@ pub struct Node {
 impl Node {
     pub fn start(config: Config, time: &ManualClock, rng: &mut fastrand::Rng) -> Self {
         let clock = Clock::of(Uptime(time.clone(), Duration::from_micros(rng.u64(..1 << 40))));
-        let hub = Arc::new(Hub::new("the table".into(), Prefix::unchecked(""), clock));
-        hub.set_pushing(true);
-        let fleet = Arc::new(Fleet { hub: Arc::clone(&hub) });
+        let client = Arc::new(StoreClient::new("the table".into(), Prefix::unchecked(""), clock));
+        client.set_pushing(true);
+        let fleet = Arc::new(Fleet { client: Arc::clone(&client) });
         let breaker = breaker(NAME, config, &fleet, rng.u64(..));
         let events = Arc::new(Mutex::new(Vec::new()));
         let log = Arc::clone(&events);
@@ -65,7 +65,7 @@ impl Node {
         Self {
             breaker,
             fleet,
-            courier: Courier::new(hub),
+            worker: Worker::new(client),
             events,
             line: Line::Fine,
             delay: Duration::from_micros(500),
@@ -76,12 +76,12 @@ impl Node {
         }
     }
 
-    pub fn hub(&self) -> &Hub {
-        &self.fleet.hub
+    pub fn client(&self) -> &StoreClient {
+        &self.fleet.client
     }
 }
 
 pub fn breaker(name: &str, config: Config, fleet: &Arc<Fleet>, seed: u64) -> Breaker {
-    let shared = Shared::new(name.into(), fleet.hub.clock.clone(), Some(Arc::clone(fleet)));
+    let shared = Shared::new(name.into(), fleet.client.clock.clone(), Some(Arc::clone(fleet)));
     Breaker::new(shared.with_seed(seed), config.validate().unwrap())
 }

@@ -7,7 +7,7 @@ use super::world::World;
 use super::{BY_RATE, IN_A_ROW, ms};
 use crate::fleet::{MAX_CALL_WAIT, StoreHealth};
 use crate::machine::State::{Closed, Open};
-use crate::machine::{Config, Origin, Outcome, Reason};
+use crate::machine::{Config, Outcome};
 
 const LONG_BREAK: Config = Config { timeout: Some(ms(60_000)), ..IN_A_ROW };
 
@@ -89,7 +89,7 @@ fn one_broken_connection_is_no_outage_and_counts_nothing_twice() {
     let mut world = World::new(1, Config { window: Some(ms(60_000)), ..IN_A_ROW });
     world.set_lines(Line::Deaf);
     world.fail(0, 2);
-    let flush = world.nodes[0].hub().flush();
+    let flush = world.nodes[0].client().flush();
     world.run(Duration::from_micros(700));
     world.set_lines(Line::Fine);
     world.fail(0, 1);
@@ -147,15 +147,17 @@ fn outcomes_from_before_a_slow_first_reply_are_kept() {
 }
 
 #[test]
-fn on_rejoining_the_stores_record_wins() {
-    let mut world = recovered_once(2, LONG_BREAK);
+fn on_rejoining_a_process_keeps_its_own_break_and_failures_and_opens_no_other() {
+    let mut world = recovered_once(3, LONG_BREAK);
+    world.run(ms(200));
     go_down(&mut world, Line::Refused);
     world.fail(0, 5);
     world.fail(1, 4);
     come_back(&mut world);
-    assert_eq!(world.states(), [Closed; 2]);
-    assert_eq!(world.events(0)[1], (Closed, Reason::Rejoined, Origin::Fleet));
-    assert_eq!(world.breaker(1).snapshot().counts.failures, 0);
+    assert_eq!(world.states(), [Open, Closed, Closed]);
+    world.fail(1, 1);
+    world.run(ms(100));
+    assert_eq!(world.states(), [Open, Open, Closed]);
 }
 
 #[test]
@@ -183,7 +185,7 @@ fn where_the_record_is_missing_only_a_break_that_has_not_ended_is_restored() {
             world.run(ms(200));
             world.wipe();
             come_back(&mut world);
-            assert_eq!(world.states(), [state; 2]);
+            assert_eq!(world.states()[1], state);
         }
     }
 }
@@ -223,8 +225,8 @@ fn an_old_break_that_is_restored_after_a_wipe_gives_way_to_the_newer_recovery() 
     world.wipe();
     world.run(ms(1_000));
     come_back(&mut world);
-    assert_eq!(world.states(), [Closed; 2]);
-    assert_eq!(world.events(1).len(), 2);
+    assert!(world.entry().record.starts_with("1 closed"));
+    assert_eq!((world.states()[1], world.events(1).len()), (Closed, 2));
 }
 
 #[test]
@@ -264,12 +266,12 @@ fn a_reset_given_during_an_outage_ends_only_a_break_from_before_it() {
 #[test]
 fn a_checkup_and_a_flush_tell_of_a_store_that_takes_no_writes() {
     let mut world = World::new(1, IN_A_ROW);
-    let healthy = world.nodes[0].hub().checkup();
+    let healthy = world.nodes[0].client().checkup();
     world.run(ms(5));
     world.set_lines(Line::ReadOnly);
-    let checkup = world.nodes[0].hub().checkup();
+    let checkup = world.nodes[0].client().checkup();
     world.run(ms(5));
-    let flush = world.nodes[0].hub().flush();
+    let flush = world.nodes[0].client().flush();
     world.run(ms(1));
     assert_eq!(healthy.close(), Some(Ok(())));
     assert_eq!(checkup.close().unwrap().unwrap_err().to_string(), "read-only");
@@ -297,7 +299,7 @@ fn a_timeout_is_an_outage_at_once_and_a_flush_does_not_hurry_the_next_attempt() 
     world.fail(0, 1);
     world.run(ms(1_010));
     assert!(matches!(world.health(0), StoreHealth::Down(_)));
-    let (before, _flush) = (world.nodes[0].requests, world.nodes[0].hub().flush());
+    let (before, _flush) = (world.nodes[0].requests, world.nodes[0].client().flush());
     world.run(ms(10));
     assert_eq!(world.nodes[0].requests, before);
 }
@@ -321,7 +323,7 @@ fn the_back_off_starts_again_with_each_outage() {
 fn a_store_that_refuses_the_entry_for_tests_fails_its_checkup() {
     let mut world = World::new(1, IN_A_ROW);
     world.foreign = Some("breaker:v1::%health".into());
-    let checkup = world.nodes[0].hub().checkup();
+    let checkup = world.nodes[0].client().checkup();
     world.run(ms(5));
     assert_eq!(checkup.close().unwrap().unwrap_err().to_string(), "wrong type");
 }
@@ -339,6 +341,7 @@ fn probes_that_pass_during_an_outage_count_and_ignored_ones_cost_no_write() {
         world.run(ms(1_000));
         let version = world.entry().version;
         world.calls(0, outcome, 1);
+        world.run(ms(100));
         come_back(&mut world);
         assert_eq!(world.entry().version == version, outcome == Outcome::Ignored);
         world.succeed(1, 1);
@@ -356,5 +359,21 @@ fn a_breaker_that_was_quiet_when_the_outage_began_also_reads_before_it_writes() 
     go_down(&mut world, Line::Refused);
     (0..5).for_each(|_| assert!(world.call_on(&key, Outcome::Failure)));
     come_back(&mut world);
-    assert_eq!(key.state(), Closed);
+    assert!(world.call_on(&world.breaker(1).key("eu"), Outcome::Success));
+    assert_eq!(key.state(), Open);
+}
+
+#[test]
+fn a_break_from_before_the_clock_was_set_back_ends_for_programs_that_come_and_go() {
+    let mut world = World::new(1, BY_RATE);
+    world.fail(0, 5);
+    world.run(ms(10));
+    world.store_epoch -= Duration::from_secs(3_600);
+    let admitted = (0..7).map(|_| {
+        world.crash(0, BY_RATE);
+        let is_admitted = world.call_on(&world.breaker(0), Outcome::Success);
+        world.run(ms(1_100));
+        is_admitted
+    });
+    assert_eq!(Vec::from_iter(admitted), [false, false, false, false, false, true, true]);
 }

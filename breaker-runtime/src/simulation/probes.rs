@@ -1,5 +1,6 @@
 //! Leases.
 
+use super::stepwise::Waiting;
 use super::world::World;
 use super::{IN_A_ROW, ms};
 use crate::fleet::StoreHealth;
@@ -74,9 +75,9 @@ fn a_failed_probe_reopens_the_fleet_and_others_see_each_change() {
 
 #[test]
 fn a_process_that_missed_a_failed_probe_looks_at_the_new_deadline() {
-    let mut world = past_its_break(2, 1);
+    let mut world = past_its_break(3, 1);
     world.nodes[1].is_subscribed = false;
-    world.fail(0, 1);
+    world.fail(2, 1);
     world.run(ms(2));
     assert!(world.admit(1).err().unwrap().retry_after().unwrap() > ms(4_900));
 }
@@ -125,12 +126,12 @@ fn a_probe_that_outlives_its_lease_can_still_close_the_fleet() {
 fn a_dropped_probe_frees_its_slot_for_the_fleet() {
     let mut world = past_its_break(2, 1);
     drop(world.admit(0).unwrap());
-    world.run(ms(10));
+    world.run(ms(90));
     assert!(world.admit(1).unwrap().is_probe());
 }
 
 #[test]
-fn a_call_that_is_dropped_while_it_waits_leaves_no_lease_behind() {
+fn the_lease_of_a_call_that_is_dropped_while_it_waits_is_kept_for_a_second_only() {
     // Before its request is sent, while it travels, and after the answer.
     for waited in [0, 1, 10] {
         let mut world = past_its_break(2, 1);
@@ -140,7 +141,7 @@ fn a_call_that_is_dropped_while_it_waits_leaves_no_lease_behind() {
             world.run(ms(waited));
         }
         waiting.abandon();
-        world.run(ms(20));
+        world.run(ms(1_020));
         assert!(world.admit(1).is_ok(), "after {waited} ms");
     }
 }
@@ -151,7 +152,7 @@ fn a_call_that_keeps_losing_to_other_processes_is_rejected_and_blames_no_store()
     world.nodes[0].delay = ms(20);
     let waiting = world.breaker(0).begin().err().unwrap();
     let _rivals: Vec<_> = (0..240).map(|_| world.admit(1).unwrap()).collect();
-    assert!(!waiting.is_answered() && waiting.end().is_err());
+    assert!(waiting.end().is_err());
     assert_eq!(world.health(0), StoreHealth::Up);
 }
 
@@ -188,4 +189,40 @@ fn a_probes_result_that_a_change_elsewhere_has_overtaken_is_forgotten() {
     let reopened = world.entry().version;
     world.run(ms(200));
     assert_eq!((world.entry().version, world.states()), (reopened, vec![Open; 2]));
+}
+
+#[test]
+fn a_store_that_is_too_far_to_wait_for_still_hands_out_the_probes() {
+    for round_trip in [120, 220, 400, 800] {
+        let mut world = past_its_break(6, 1);
+        world.nodes.iter_mut().for_each(|node| node.delay = ms(round_trip / 2));
+        let (mut waiting, mut probes) = (Vec::<Waiting>::new(), Vec::new());
+        for _ in 0..300 {
+            for node in 1..6 {
+                match world.breaker(node).begin() {
+                    Ok(answer) => probes.extend(answer),
+                    Err(call) => waiting.push(call),
+                }
+            }
+            world.run(ms(10));
+            probes.extend(waiting.extract_if(.., |call| call.is_answered()).flat_map(Waiting::end));
+        }
+        assert_eq!(probes.len(), 1, "{round_trip} ms");
+        assert!(round_trip > 240 || (0..6).all(|node| world.health(node) == StoreHealth::Up));
+    }
+}
+
+#[test]
+fn a_process_that_has_not_failed_gives_one_second_opinion_on_a_failed_probe() {
+    for (outcome, state) in [(Outcome::Success, Closed), (Outcome::Failure, Open)] {
+        let mut world = past_its_break(3, 1);
+        world.fail(0, 1);
+        world.run(ms(10));
+        let opinion = world.admit(1).unwrap();
+        assert!(world.admit(2).is_err() && world.admit(1).is_err());
+        opinion.end(outcome);
+        world.run(ms(10));
+        assert_eq!(world.states(), [Open, state, state]);
+        assert_eq!(world.admit(2).is_ok(), state == Closed);
+    }
 }

@@ -1,10 +1,11 @@
-//! Trips by rate, which the fleet's totals have to bear out.
+//! Trips by rate.
 
-use super::world::World;
+use super::world::{ID, World};
 use super::{BY_RATE, ms};
 use crate::machine::Origin::{Fleet, Local};
 use crate::machine::State::{Closed, Open};
-use crate::machine::{Config, Outcome, Reason};
+use crate::machine::{Config, Counts, Outcome, Reason};
+use crate::store::{Action, Batch, Edit};
 
 #[test]
 fn the_rate_is_the_fleets() {
@@ -23,25 +24,30 @@ fn the_rate_is_the_fleets() {
 }
 
 #[test]
-fn a_trip_opens_its_process_at_once_and_the_fleet_when_the_counts_are_ripe() {
-    let mut world = World::new(2, BY_RATE);
-    world.fail(0, 5);
-    assert_eq!(world.states(), [Open, Closed]);
-    world.run(ms(248));
-    assert_eq!(world.states(), [Open, Closed]);
-    world.run(ms(10));
-    assert_eq!(world.states(), [Open, Open]);
-    assert!(world.breaker(1).snapshot().time_left.unwrap().abs_diff(ms(4_742)) < ms(3));
+fn a_trip_opens_the_fleet_at_once_wherever_its_counting_is_said_to_have_begun() {
+    for began_ahead in [ms(0), ms(19_000), ms(3_600_000)] {
+        let mut world = World::new(2, BY_RATE);
+        let began = (world.store_epoch + began_ahead).as_micros() as i64;
+        let edits = vec![("began".into(), Edit::Set(began))];
+        world.request(ID, Action::Apply(Batch { generation: 0, edits, keep: ms(60_000) }));
+        world.run(ms(200));
+        world.fail(0, 5);
+        world.run(ms(10));
+        assert_eq!(world.states(), [Open, Open]);
+        world.run(ms(5_000));
+        world.succeed(0, 2);
+    }
 }
 
 #[test]
-fn counts_are_unripe_again_after_the_window_has_emptied() {
-    let mut world = World::new(2, Config { window: Some(ms(1_000)), ..BY_RATE });
-    world.succeed(0, 1);
+fn ten_successes_and_seconds_later_six_failures_elsewhere_open_nothing() {
+    let mut world = World::new(2, BY_RATE);
+    world.succeed(0, 10);
     world.run(ms(3_000));
-    world.fail(0, 5);
-    world.run(ms(240));
-    assert_eq!(world.states(), [Open, Closed]);
+    world.fail(1, 6);
+    world.run(ms(500));
+    assert_eq!(world.states(), [Closed; 2]);
+    assert_eq!(world.breaker(1).snapshot().counts, Counts::new(10, 6));
 }
 
 /// One process fails every call, and ten others make ten times as many.
@@ -57,14 +63,11 @@ fn one_sick_among_ten(world: &mut World) {
 fn one_sick_process_does_not_open_the_fleet_even_after_a_recovery() {
     let mut world = World::new(11, BY_RATE);
     one_sick_among_ten(&mut world);
-    assert_eq!(
-        world.events(0),
-        [(Open, Reason::FailureRate, Local), (Closed, Reason::Withdrawn, Local)]
-    );
+    assert_eq!(world.events(0), [(Open, Reason::FailureRate, Local)]);
     world.breaker(5).reset();
     world.run(ms(10));
     one_sick_among_ten(&mut world);
-    assert_eq!(world.events(0).len(), 4);
+    assert_eq!(world.events(0).len(), 3);
     assert_eq!(world.events(1), []);
 }
 
@@ -78,7 +81,7 @@ fn a_sick_process_does_not_outrun_a_burst_on_old_counts() {
 }
 
 #[test]
-fn a_break_shorter_than_the_hold_still_ends_in_one_probe() {
+fn a_very_short_break_ends_in_one_probe() {
     let mut world = World::new(1, Config { timeout: Some(ms(50)), ..BY_RATE });
     world.fail(0, 5);
     world.run(ms(60));
@@ -86,7 +89,7 @@ fn a_break_shorter_than_the_hold_still_ends_in_one_probe() {
 }
 
 #[test]
-fn a_window_shorter_than_the_hold_is_judged_as_it_was_at_the_trip() {
+fn a_very_short_window_trips_the_fleet_too() {
     let mut world = World::new(2, Config { window: Some(ms(60)), ..BY_RATE });
     world.fail(0, 5);
     world.run(ms(300));
@@ -94,50 +97,16 @@ fn a_window_shorter_than_the_hold_is_judged_as_it_was_at_the_trip() {
 }
 
 #[test]
-fn a_flush_waits_for_the_verdict() {
+fn a_flush_waits_for_the_trip_that_the_stores_counts_bring() {
     let mut world = World::new(2, BY_RATE);
-    world.succeed(0, 1);
-    world.run(ms(400));
-    world.fail(0, 5);
-    let (early, late) = (world.nodes[0].hub().flush(), world.nodes[0].hub().flush());
-    world.run(ms(50));
-    assert_eq!(early.close(), None);
-    world.run(ms(60));
-    assert_eq!((late.close(), world.states()), (Some(true), vec![Open; 2]));
-}
-
-#[test]
-fn a_process_one_failure_from_a_trip_keeps_its_view_fresh() {
-    let mut world = World::new(2, BY_RATE);
-    world.fail(0, 4);
-    world.run(ms(250));
-    world.succeed(1, 10);
-    world.run(ms(250));
+    world.fail(1, 4);
+    world.run(ms(10));
     world.fail(0, 1);
-    assert_eq!(world.events(0), []);
-}
-
-#[test]
-fn without_push_a_sick_process_waits_for_the_others_to_hear_of_the_recovery() {
-    // A key polls slowly, and so does any breaker if this process alone has push.
-    for (is_key, first_unsubscribed) in [(true, 0), (false, 1)] {
-        let mut world = World::new(6, BY_RATE);
-        (first_unsubscribed..6).for_each(|node| world.unsubscribe(node));
-        let of = |node| if is_key { world.breaker(node).key("eu") } else { world.breaker(node) };
-        let breakers: Vec<_> = (0..6).map(of).collect();
-        for step in 0..400 {
-            if step == 100 {
-                assert!(breakers.iter().all(|breaker| breaker.state() == Open));
-                breakers[0].reset();
-            }
-            for (node, breaker) in breakers.iter().enumerate() {
-                let is_sick = node == 0 || step < 50;
-                world.call_on(breaker, if is_sick { Outcome::Failure } else { Outcome::Success });
-            }
-            world.run(ms(10));
-        }
-        assert_eq!(breakers[1].state(), Closed);
-    }
+    let flush = world.nodes[0].client().flush();
+    world.run(ms(1));
+    assert_eq!(flush.take(), None);
+    world.run(ms(2));
+    assert_eq!((flush.take(), world.states()), (Some(true), vec![Open; 2]));
 }
 
 #[test]

@@ -33,14 +33,14 @@ fn failures_add_up_and_the_trip_reaches_everyone_within_ten_milliseconds() {
 #[test]
 fn a_success_elsewhere_ends_the_streak_whatever_the_timing() {
     for seed in 0..40 {
-        let mut world = World::seeded(2, IN_A_ROW, seed);
+        let mut world = World::seeded(3, IN_A_ROW, seed);
         world.fail(0, 4);
         world.run(ms(250));
         world.succeed(1, 1);
         world.run(ms(250));
-        world.fail(0, 4);
+        world.fail(2, 4);
         world.run(ms(250));
-        assert_eq!(world.states(), [Closed; 2], "seed {seed}");
+        assert_eq!(world.states(), [Closed; 3], "seed {seed}");
         world.fail(1, 1);
         assert_eq!(world.states()[1], Open, "seed {seed}");
     }
@@ -123,7 +123,7 @@ fn the_first_call_after_a_long_idle_time_hears_the_store_first() {
 }
 
 #[test]
-fn a_long_call_is_judged_by_the_fleets_streak_and_not_by_a_stale_one() {
+fn a_fifth_failure_that_ends_a_long_call_opens_its_process_and_asks_the_fleets_streak() {
     for (success_elsewhere, state) in [(1, Closed), (0, Open)] {
         let mut world = World::new(2, IN_A_ROW);
         world.fail(0, 4);
@@ -133,8 +133,7 @@ fn a_long_call_is_judged_by_the_fleets_streak_and_not_by_a_stale_one() {
         world.run(ms(1_000));
         long.end(Outcome::Failure);
         world.run(ms(20));
-        assert_eq!(world.states(), [state; 2]);
-        assert_eq!(world.events(0).len(), usize::from(state == Open));
+        assert_eq!(world.states(), [Open, state]);
     }
 }
 
@@ -206,24 +205,24 @@ fn a_dropped_breaker_still_sends_its_outcomes_and_its_orders() {
     world.run(ms(20));
     assert_eq!(world.states(), [Closed; 2]);
     world.run(ms(11_000));
-    assert_eq!(world.nodes[0].hub().seats(), 1);
+    assert_eq!(world.nodes[0].client().slots(), 2, "the breaker and its index");
 }
 
 #[test]
 fn a_flush_ends_when_the_store_has_everything() {
     let mut world = World::new(1, Config { window: Some(ms(60_000)), ..IN_A_ROW });
     world.succeed(0, 7);
-    let flush = world.nodes[0].hub().flush();
+    let flush = world.nodes[0].client().flush();
     world.run(Duration::from_micros(600));
     assert_eq!(flush.close(), None);
 
     world.succeed(0, 2);
-    let flush = world.nodes[0].hub().flush();
+    let flush = world.nodes[0].client().flush();
     world.run(ms(2));
     assert_eq!((flush.close(), world.stored('s')), (Some(true), 9));
 
     world.breaker(0).force_open();
-    let flush = world.nodes[0].hub().flush();
+    let flush = world.nodes[0].client().flush();
     world.run(ms(2));
     assert_eq!(flush.close(), Some(true));
     assert!(world.entry().record.starts_with("1 forced-open"));

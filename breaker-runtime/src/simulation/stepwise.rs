@@ -1,5 +1,6 @@
 //! Admission with the waiting left to the caller, as the simulation keeps its own time.
 
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use crate::breaker::{Breaker, BreakerInner, CircuitBreakerError, RawPermit, Rejection};
@@ -9,7 +10,11 @@ use crate::machine::{Generation, Outcome, PackedAdmission};
 pub type Permit = RawPermit<Arc<BreakerInner>>;
 pub type Admitted = Result<Permit, CircuitBreakerError>;
 
-pub struct Waiting(Arc<BreakerInner>, Box<Wait>);
+pub struct Waiting {
+    breaker: Arc<BreakerInner>,
+    wait: RefCell<Option<Box<Wait>>>,
+    answer: Cell<Option<PackedAdmission>>,
+}
 
 fn admitted(breaker: Arc<BreakerInner>, answer: PackedAdmission) -> Admitted {
     RawPermit::from_answer(breaker, answer).map_err(Rejection::error)
@@ -18,9 +23,10 @@ fn admitted(breaker: Arc<BreakerInner>, answer: PackedAdmission) -> Admitted {
 impl Breaker {
     pub(super) fn begin(&self) -> Result<Admitted, Waiting> {
         let breaker = self.inner().clone();
-        match breaker.admit_unlocked().map_or_else(|| breaker.admit_or_wait(), Ok) {
-            Ok(answer) => Ok(admitted(breaker, answer)),
-            Err(wait) => Err(Waiting(breaker, wait)),
+        let mut wait = None;
+        match breaker.admit_unlocked().or_else(|| breaker.admit_or_wait(&mut wait)) {
+            Some(answer) => Ok(admitted(breaker, answer)),
+            None => Err(Waiting { breaker, wait: wait.into(), answer: None.into() }),
         }
     }
 
@@ -29,22 +35,28 @@ impl Breaker {
     }
 
     pub(super) fn generation(&self) -> Generation {
-        self.inner().view(|view| view.record.generation)
+        self.inner().fleets_generation().unwrap()
     }
 }
 
 impl Waiting {
+    /// Asks again if it has been woken, as a thread would.
     pub fn is_answered(&self) -> bool {
-        self.1.is_answered()
+        let wait = &mut *self.wait.borrow_mut();
+        if wait.as_ref().is_some_and(|wait| wait.take_wake_up()) {
+            self.answer.set(self.breaker.admit_or_wait(wait));
+        }
+        wait.is_none()
     }
 
+    #[track_caller]
     pub fn end(self) -> Admitted {
-        let answer = self.0.admit_after(&self.1);
-        admitted(self.0, answer)
+        assert!(self.is_answered(), "it is still waiting");
+        admitted(self.breaker, self.answer.get().unwrap())
     }
 
     pub fn abandon(self) {
-        self.0.cancel_wait(self.1);
+        self.breaker.cancel_wait(self.wait.into_inner().unwrap());
     }
 }
 

@@ -8,9 +8,9 @@ use super::node::{Line, Node};
 use super::stepwise::Admitted;
 use crate::breaker::Breaker;
 use crate::clock::{ManualClock, Source};
-use crate::fleet::{MAX_CALL_WAIT, StoreHealth};
+use crate::fleet::StoreHealth;
 use crate::machine::{Config, Origin, Outcome, Reason, State, Time};
-use crate::store::{Action, Entry, IO_TIMEOUT, Reply, Request, StoreError};
+use crate::store::{Action, Connection, Entry, IO_TIMEOUT, Reply, Request, StoreError};
 use crate::test_util::memory_store::Table;
 
 pub const ID: &str = "breaker:v1::payments";
@@ -31,6 +31,8 @@ pub struct World {
     /// An id under which the store holds something that is no entry.
     pub foreign: Option<String>,
     pub nodes: Vec<Node>,
+    /// The requests so far that have not been reads.
+    pub writes: usize,
     agenda: BTreeMap<(Duration, u64), (usize, Step)>,
     serial: u64,
 }
@@ -44,6 +46,7 @@ impl World {
             store_epoch: Duration::from_secs(1_800_000_000),
             foreign: None,
             nodes: Vec::new(),
+            writes: 0,
             agenda: BTreeMap::new(),
             serial: 0,
         };
@@ -94,8 +97,8 @@ impl World {
     pub fn pump(&mut self, index: usize) {
         for _ in 0..10_000 {
             let (now, node) = (self.now(), &mut self.nodes[index]);
-            let local = node.hub().clock.now();
-            match node.courier.next_due() {
+            let local = node.client().clock.now();
+            match node.worker.next_due() {
                 _ if node.in_flight.is_some() => return,
                 Time::NEVER => return,
                 due if due > local => {
@@ -107,7 +110,7 @@ impl World {
                     return;
                 }
                 _ => {
-                    let Some(round) = node.courier.next_round() else {
+                    let Some(round) = node.worker.next_round() else {
                         continue;
                     };
                     node.requests += round.requests.len();
@@ -117,7 +120,7 @@ impl World {
                 }
             }
         }
-        panic!("the courier spins");
+        panic!("the worker spins");
     }
 
     fn book(&mut self, after: Duration, node: usize, step: Step) {
@@ -130,16 +133,20 @@ impl World {
         match step {
             Step::Wake => {}
             Step::Push(id) if node.is_subscribed && node.line == Line::Fine => {
-                node.hub().announce(&id)
+                node.client().announce(&id)
             }
             Step::Push(_) => {}
             Step::Reply(result) => {
                 let (round, sent) = node.in_flight.take().unwrap();
-                node.courier.finish(round, sent, result);
+                node.worker.finish(round, sent, result);
+                if let Some(job) = node.client().take_job() {
+                    job(Ok(self));
+                }
             }
             Step::Arrive => {
                 let (line, delay) = (node.line, node.delay);
                 let requests = node.in_flight.as_ref().unwrap().0.requests.clone();
+                requests.iter().for_each(super::format_1::assert_first_release_can_read);
                 let writes = requests.iter().any(|request| request.action != Action::Read);
                 let (after, result) = match line {
                     Line::Refused => (delay, Err("refused")),
@@ -162,11 +169,16 @@ impl World {
         }
     }
 
+    fn store_now(&self) -> Duration {
+        self.store_epoch + ms(self.now().as_millis() as u64)
+    }
+
     pub fn exchange(&mut self, requests: &[Request]) -> Vec<Reply> {
         let ids: std::collections::BTreeSet<_> =
             requests.iter().map(|request| &request.id).collect();
         assert_eq!(ids.len(), requests.len(), "a round holds an id twice");
-        let now = self.store_epoch + ms(self.now().as_millis() as u64);
+        self.writes += requests.iter().filter(|request| request.action != Action::Read).count();
+        let now = self.store_now();
         let (mut replies, swapped) = self.table.exchange(requests, now);
         if let Some(foreign) =
             requests.iter().position(|request| Some(&request.id) == self.foreign.as_ref())
@@ -209,7 +221,7 @@ impl World {
 
     pub fn unsubscribe(&mut self, node: usize) {
         self.nodes[node].is_subscribed = false;
-        self.nodes[node].hub().set_pushing(false);
+        self.nodes[node].client().set_pushing(false);
     }
 
     pub fn breaker(&self, node: usize) -> Breaker {
@@ -219,8 +231,7 @@ impl World {
     /// Starts a call, and lets time pass for as long as it waits.
     pub fn admit_on(&mut self, breaker: &Breaker) -> Admitted {
         breaker.begin().unwrap_or_else(|waiting| {
-            let deadline = self.now() + MAX_CALL_WAIT;
-            while !waiting.is_answered() && self.now() < deadline {
+            while !waiting.is_answered() {
                 self.run(Duration::from_micros(250));
             }
             waiting.end()
@@ -272,5 +283,16 @@ impl World {
             .iter()
             .map(|event| (event.to(), event.reason(), event.origin()))
             .collect()
+    }
+}
+
+/// For a survey of keys, which takes no time here.
+impl Connection for World {
+    fn exchange(&mut self, requests: &[Request]) -> Result<Vec<Reply>, StoreError> {
+        Ok(World::exchange(self, requests))
+    }
+
+    fn list(&mut self, prefix: &str) -> Result<Vec<String>, StoreError> {
+        Ok(self.table.list(prefix, self.store_now()))
     }
 }

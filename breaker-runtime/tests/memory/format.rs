@@ -14,7 +14,9 @@ fn stored(builder: Builder, pick: impl FnOnce(&Breaker) -> Breaker) -> (String, 
     assert!((0..40).any(|_| flush()));
 
     let mut connection = store.connect().unwrap();
-    let [id] = connection.list("").unwrap().try_into().unwrap();
+    let mut ids = connection.list("").unwrap();
+    ids.retain(|id| !id.ends_with(":%keys"));
+    let [id] = ids.try_into().unwrap();
     let read = Request { id: id.clone(), action: Action::Read };
     let entry = connection.exchange(&[read]).unwrap().remove(0).unwrap();
     (id, entry.counts.iter().find(|(field, _)| field == "rules").unwrap().1)

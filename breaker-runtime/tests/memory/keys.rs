@@ -170,3 +170,21 @@ fn a_factory_refuses_bad_values_and_keeps_a_keys_first_good_ones() {
     });
     assert_eq!(log().iter().map(|(level, _)| *level).collect::<Vec<_>>(), [Level::Warn]);
 }
+
+#[test]
+fn ten_thousand_keys_that_trip_log_a_summary() {
+    let log = log_of("logged keys");
+    let (parent, clock) = named("logged keys", |b| b.threshold(1).max_keys(20_000));
+    (0..10_000).for_each(|key| fail(&parent.key(key), 1));
+    let lines = log();
+    assert_eq!(lines.len(), 13);
+    assert!(lines[12].1.contains("keys have opened more than 1000 times"), "{lines:?}");
+
+    clock.advance(ms(60_000));
+    fail(&parent.key("later"), 1);
+    let lines = &log()[13..];
+    assert!(
+        lines[0].1.contains("opened 10000 times") && lines[1].1.contains("[later]"),
+        "{lines:?}"
+    );
+}

@@ -5,6 +5,8 @@ mod concurrency;
 mod cost;
 mod errors;
 mod events;
+#[cfg(all(unix, feature = "test-util"))]
+mod fork;
 #[cfg(feature = "test-util")]
 mod format;
 mod futures;
@@ -16,4 +18,8 @@ mod rules;
 mod sandbox;
 #[cfg(feature = "test-util")]
 mod shared;
+#[cfg(feature = "test-util")]
+mod shared_faults;
 mod support;
+#[cfg(feature = "test-util")]
+mod switched;

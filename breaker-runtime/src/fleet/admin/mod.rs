@@ -11,15 +11,15 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use self::report::Reading;
+use self::report::Seen;
 pub use self::report::{Report, Standing};
 pub use self::target::Target;
-use super::id::Prefix;
-use super::pace::{KEEP, KEEP_KEY, ROUND};
-use super::record::{self, Found, StoredRecord};
+use super::entry::{CommandStamp, KeyHash, Prefix, Reading, StoredRecord};
+use super::key_index::{KeyIndex, ParentCommand, Trouble};
+use super::pace::{KEEP, KEEP_KEY, MAX_ROUND};
 pub use crate::key::StoredKey;
 pub use crate::machine::limits;
-use crate::machine::{Force, Phase, Record, Time};
+use crate::machine::{Config, Force, Intent, Record, Time};
 use crate::store::{Action, Connection, Reply, Request, Store, StoreError, Swap};
 pub use crate::store::{kind::StoreKind, source::open_built_in};
 pub use crate::text::Escaped;
@@ -93,7 +93,7 @@ impl Admin {
     pub fn find(&mut self, name: &str, key: Option<&str>) -> Result<Target, AdminError> {
         // A read is quick, whereas a listing may have to go through all that the server holds.
         let exact = Self::target(name, key);
-        if Reading::of(self.send(&exact, Action::Read)?).map_or(true, |it| it.exists()) {
+        if Seen::of(self.send(&exact, Action::Read)?).map_or(true, |it| it.exists()) {
             return Ok(exact);
         }
         let family = self.targets(Some(name))?;
@@ -106,47 +106,74 @@ impl Admin {
     }
 
     pub fn order(&mut self, target: &Target, command: Command) -> Result<(), AdminError> {
+        let parent =
+            target.key.as_ref().map(|_| self.send(&Target::breaker(&target.name), Action::Read));
+        let parent = parent
+            .transpose()?
+            .map(|it| Seen::of(it).map_or(CommandStamp::NONE, |it| it.command()));
         let mut reply = self.send(target, Action::Read)?;
         for _ in 0..MOST_SWAPS {
-            let reading = Reading::of(reply).map_err(AdminError::Unusable)?;
-            let swap = command.swap(target, &reading);
+            let swap = command.swap(&Seen::of(reply).map_err(AdminError::Unusable)?, parent);
             let version = swap.version;
             reply = (self.send(target, Action::Swap(swap))).map_err(AdminError::Unconfirmed)?;
             if reply.as_ref().is_ok_and(|entry| entry.version == version) {
-                return match (&target.key, Reading::of(reply)) {
-                    (None, Ok(parent)) => self
-                        .release_keys(&target.name, parent.record())
+                let seen = Seen::of(reply).map_err(AdminError::Unusable)?;
+                return match parent {
+                    Some(parent) => {
+                        self.list_key(target, &seen, parent).map_err(AdminError::Unconfirmed)
+                    }
+                    None => self
+                        .release_keys(&target.name, seen.command())
                         .map_err(AdminError::KeysLeft),
-                    _ => Ok(()),
                 };
             }
         }
         Err(AdminError::Contested)
     }
 
+    /// Corrects a key's line in its breaker's index.
+    fn list_key(
+        &mut self,
+        target: &Target,
+        key: &Seen,
+        parent: CommandStamp,
+    ) -> Result<(), StoreError> {
+        let (id, now) = (self.prefix.index_id(&target.name), key.reading.now);
+        let mut index = KeyIndex::new();
+        index.set_parent(ParentCommand { stamp: parent, ..ParentCommand::NONE });
+        let reply = self.exchange(&[Request { id: id.clone(), action: Action::Read }])?.remove(0);
+        index.on_reply(&reply.map(Reading::on_store_clock), now);
+        if let Some(hash) = KeyHash::of_id(&self.request(target, Action::Read).id) {
+            index.set(hash, Trouble::in_entry(&key.reading, &key.found));
+        }
+        let write = index.poll_request(now).map(|action| Request { id, action });
+        self.exchange(write.as_slice()).map(drop)
+    }
+
     /// A key's force that no process holds is stored for ever, and would come back to life when
     /// the order that voided it expires. A key that changes meanwhile needs no second try.
-    fn release_keys(&mut self, name: &str, parent: &Record) -> Result<(), StoreError> {
+    fn release_keys(&mut self, name: &str, command: CommandStamp) -> Result<(), StoreError> {
         let targets = self.targets(Some(name))?;
-        let readings = self.read(&targets)?;
+        let seen = self.read(&targets)?;
         let mut resets = Vec::new();
-        for (target, reading) in targets.iter().zip(readings) {
-            if let Ok(key) = reading
-                && matches!(key.record().phase, Phase::Forced(_))
-                && key.is_void_under(parent)
+        for (target, key) in targets.iter().zip(seen).filter(|(target, _)| target.key.is_some()) {
+            if let Ok(key) = key
+                && key.record().phase.is_forced()
+                && key.is_cleared_by(command)
             {
-                let reset = Command::Reset.swap(target, &key);
+                let reset = Command::Reset.swap(&key, Some(command));
                 resets.push(self.request(target, Action::Swap(reset)));
             }
         }
         self.exchange(&resets).map(drop)
     }
 
-    /// A breaker whose calls all go through keys has no entry, and is here all the same.
+    /// A breaker whose calls all go through keys has only its index, and is here all the same.
     fn targets(&mut self, name: Option<&str>) -> Result<BTreeSet<Target>, StoreError> {
         let start = self.prefix.id(name.unwrap_or_default(), None);
         let ids = self.connection.list(&start)?;
-        let targets = (ids.iter().filter_map(|id| self.announced(id)))
+        let indexed = |id: &str| self.prefix.parse_index(id).map(|name| Target::breaker(&name));
+        let targets = (ids.iter().filter_map(|id| self.announced(id).or_else(|| indexed(id))))
             .filter(|target| name.is_none_or(|name| name == target.name));
         Ok(targets.flat_map(|target| [Target::breaker(&target.name), target]).collect())
     }
@@ -154,19 +181,13 @@ impl Admin {
     /// `targets` holds the parent of each key in it.
     fn reports(&mut self, targets: BTreeSet<Target>) -> Result<Vec<Report>, StoreError> {
         let readings = self.read(&targets)?;
-        let mut parent = Record::INITIAL;
-        let report = |(target, reading): (Target, Result<Reading, StoreError>)| {
-            let is_parent = target.key.is_none();
-            if is_parent {
-                parent = Record::INITIAL;
+        let mut parent = None;
+        let report = |(target, seen): (Target, Result<Seen, StoreError>)| {
+            let under = parent.as_ref().filter(|_| target.key.is_some());
+            let standing = seen.as_ref().map_err(Clone::clone).and_then(|it| it.standing(under));
+            if target.key.is_none() {
+                parent = seen.ok();
             }
-            let standing = reading.and_then(|reading| {
-                let standing = reading.standing(&parent);
-                if is_parent {
-                    parent = reading.record().clone();
-                }
-                standing
-            });
             Report { target, standing }
         };
         Ok(targets.into_iter().zip(readings).map(report).collect())
@@ -175,10 +196,10 @@ impl Admin {
     fn read(
         &mut self,
         targets: &BTreeSet<Target>,
-    ) -> Result<Vec<Result<Reading, StoreError>>, StoreError> {
+    ) -> Result<Vec<Result<Seen, StoreError>>, StoreError> {
         let reads: Vec<_> =
             (targets.iter()).map(|target| self.request(target, Action::Read)).collect();
-        Ok(self.exchange(&reads)?.into_iter().map(Reading::of).collect())
+        Ok(self.exchange(&reads)?.into_iter().map(Seen::of).collect())
     }
 
     fn send(&mut self, target: &Target, action: Action) -> Result<Reply, StoreError> {
@@ -191,7 +212,7 @@ impl Admin {
 
     fn exchange(&mut self, requests: &[Request]) -> Result<Vec<Reply>, StoreError> {
         let mut replies = Vec::with_capacity(requests.len());
-        for round in requests.chunks(ROUND) {
+        for round in requests.chunks(MAX_ROUND) {
             replies.extend(self.connection.exchange(round)?);
         }
         Ok(replies)
@@ -211,17 +232,18 @@ impl Command {
         }
     }
 
-    fn swap(self, target: &Target, old: &Reading) -> Swap {
+    /// `parent` is the last command of a key's parent.
+    fn swap(self, old: &Seen, parent: Option<CommandStamp>) -> Swap {
+        let Reading { ref entry, offset, now } = old.reading;
         let mut rng = Rng::with_seed(RandomState::new().hash_one(()));
+        let settings = Config::NONE.validate().expect("the defaults are valid");
         let mut record = old.record().clone();
-        record.command(self.force(old.now), old.now, &mut rng);
-        let previous = match &old.found {
-            Found::Record(stored) => stored.serial,
-            _ => 0,
-        };
-        let serial = record::next_serial(previous, old.now, old.offset);
-        let idle = if target.key.is_some() { KEEP_KEY } else { KEEP };
-        let version = Record::fresh_token(&mut rng);
-        StoredRecord { record, serial }.swap(old.entry.version, version, idle, old.offset, old.now)
+        record.apply(&Intent::Command(self.force(now)), &settings, now, &mut rng);
+        let stored_since = offset.to_store(now);
+        let serial = stored_since.max(old.found.stored().map_or(0, |stored| stored.serial) + 1);
+        let command = old.command().next(&record, stored_since);
+        let stored = StoredRecord { record, serial, stored_since, command, under: parent };
+        let idle = if parent.is_some() { KEEP_KEY } else { KEEP };
+        stored.swap(entry.version, Record::fresh_token(&mut rng), idle, offset, now)
     }
 }

@@ -3,11 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use super::Target;
-use crate::fleet::fields::{BEGAN, Fields};
-use crate::fleet::offset::Offset;
-use crate::fleet::record::{self, Found};
+use crate::fleet::entry::{CommandStamp, Fields, Found, Reading};
 use crate::machine::{Counts, Phase, Reason, Record, State, Time};
-use crate::store::{Entry, Reply, StoreError, Token};
+use crate::store::{Reply, StoreError, Token};
 
 /// A breaker or key as its store has it.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,53 +35,46 @@ pub struct Standing {
 }
 
 /// An entry, with the store's clock for this process's.
-pub(super) struct Reading {
-    pub entry: Entry,
+pub(super) struct Seen {
+    pub reading: Reading,
     pub found: Found,
-    pub offset: Offset,
-    pub now: Time,
 }
 
-impl Reading {
+impl Seen {
     pub fn of(reply: Reply) -> Result<Self, StoreError> {
-        let entry = reply?;
-        let now = Time(0).plus(entry.now);
-        let offset = Offset::refine(None, entry.now, now, now);
-        match Found::in_entry(&entry, offset, now) {
-            Found::NewerFormat => Err(StoreError::new(
-                "its record is in a newer format, which needs a newer breakerctl",
-            )),
-            found => Ok(Self { entry, found, offset, now }),
-        }
+        let reading = Reading::on_store_clock(reply?);
+        let newer =
+            |cause| StoreError::new(format_args!("{cause}, which needs a newer breakerctl"));
+        Ok(Self { found: reading.found().map_err(newer)?, reading })
     }
 
     pub fn exists(&self) -> bool {
-        self.found != Found::Missing || !self.entry.counts.is_empty()
+        self.found != Found::Missing || !self.reading.entry.counts.is_empty()
     }
 
     pub fn record(&self) -> &Record {
-        match &self.found {
-            Found::Record(stored) => &stored.record,
-            _ => &Record::INITIAL,
-        }
+        self.found.stored().map_or(&Record::INITIAL, |stored| &stored.record)
     }
 
-    /// Whether `parent` has had an order since this key's entry was written.
-    pub fn is_void_under(&self, parent: &Record) -> bool {
-        let began = Fields(&self.entry.counts).get(BEGAN);
-        let began = began.map(|began| self.offset.to_local(began));
-        record::predates(self.record().since, began, parent.command_at)
+    pub fn command(&self) -> CommandStamp {
+        self.found.stored().map_or(CommandStamp::NONE, |stored| stored.command)
     }
 
-    /// A breaker that is no key has a pristine `parent`.
-    pub fn standing(&self, parent: &Record) -> Result<Standing, StoreError> {
+    /// Whether this key's parent has had that command since the entry was written.
+    pub fn is_cleared_by(&self, command: CommandStamp) -> bool {
+        command.clears(self.reading.written_under(&self.found))
+    }
+
+    /// `parent` is `None` for a breaker, and for a key whose parent cannot be read.
+    pub fn standing(&self, parent: Option<&Self>) -> Result<Standing, StoreError> {
         if self.found == Found::Corrupt {
             return Err(StoreError::new("its record is corrupt; a reset replaces it"));
         }
-        let is_void = self.is_void_under(parent);
+        let is_void = parent.is_some_and(|parent| self.is_cleared_by(parent.command()));
+        let (parent, now) = (parent.map_or(&Record::INITIAL, Self::record), self.reading.now);
         let (own, fields) = match is_void {
             true => (&Record::INITIAL, Fields(&[])),
-            false => (self.record(), Fields(&self.entry.counts)),
+            false => (self.record(), self.reading.fields()),
         };
         let parent_force = parent.last_command().force.map(Phase::Forced);
         let phase = own.phase.under(parent_force.as_ref());
@@ -99,7 +90,7 @@ impl Reading {
             _ => (source.reason, source.since),
         };
 
-        let in_window = fields.in_any_window(self.offset.to_store(self.now));
+        let in_window = fields.in_any_window(self.reading.store_now());
         let in_a_row = is_counting && in_window.calls() == 0;
         let counts = if in_a_row {
             Counts::new(0, fields.streak().into())
@@ -113,13 +104,13 @@ impl Reading {
             state: status.state,
             forced: status.forced,
             inherited,
-            time_left: phase.time_left(self.now),
+            time_left: phase.time_left(now),
             counts,
             in_a_row: in_a_row && counts.failures > 0,
             reason: (source.generation != 0).then_some(reason),
             since: (since != Time::MIN).then(|| wall(since)),
             generation: if inherited { parent.command_id } else { own.generation },
-            at: wall(self.now),
+            at: wall(now),
         })
     }
 }

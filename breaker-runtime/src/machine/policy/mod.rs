@@ -45,7 +45,7 @@ impl Policy {
         &self.tally
     }
 
-    pub fn tally_mut(&mut self) -> &mut Tally {
+    pub(super) fn tally_mut(&mut self) -> &mut Tally {
         &mut self.tally
     }
 
@@ -67,10 +67,6 @@ impl Policy {
     pub fn count(&mut self, count: Count) -> bool {
         self.tally.add(count);
         matches!(count, Count::Failure(at) if self.has_too_many_failures(self.tally.counts(at)))
-    }
-
-    pub fn could_next_failure_trip(&self, counts: Counts) -> bool {
-        counts.failures >= self.safe_failures().into()
     }
 
     /// Why these counts open the breaker, if they do.

@@ -92,13 +92,6 @@ impl Tally {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        match self {
-            Self::InARow(streak) => *streak == Streak::default(),
-            Self::Window(window) => window.filled().next().is_none(),
-        }
-    }
-
     pub fn clear(&mut self) {
         match self {
             Self::InARow(streak) => *streak = Streak::default(),

@@ -16,6 +16,7 @@ use super::error::explain;
 use super::session::{self, answer};
 use crate::store::blocking::Blocking;
 use crate::store::{Action, Connection, Edit, Entry, Reply, Request, StoreError};
+use crate::user_code::log_safely;
 
 /// A stricter isolation would fail concurrent writes. The timeouts free the locks of a client
 /// that has given up or frozen.
@@ -124,7 +125,10 @@ impl Table {
             Ok(((), rows, ())) if rows == PAGE as u64 => {}
             Ok(_) => self.next_sweep = Instant::now() + SWEEP_INTERVAL,
             Err(error) => {
-                log::warn!("cannot remove expired rows from the table breaker_v1: {error}");
+                log_safely!(
+                    log::Level::Warn,
+                    "cannot remove expired rows from the table breaker_v1: {error}"
+                );
                 self.next_sweep = Instant::now() + 60 * SWEEP_INTERVAL;
             }
         }

@@ -107,6 +107,13 @@ impl RedisConnection {
                 let cause = format!("the key {id} holds something other than a hash (WRONGTYPE)");
                 return Ok(Answer::Done(Err(StoreError::new(cause))));
             }
+            // The ACL's other refusals are of a command, and so concern every key.
+            Value::ServerError(refusal)
+                if refusal.code() == "NOPERM" && refusal.details().is_some_and(is_about_a_key) =>
+            {
+                let cause = format!("the ACL denies the key {id} (NOPERM)");
+                return Ok(Answer::Done(Err(StoreError::new(cause))));
+            }
             Value::ServerError(refusal) if refusal.code() == "NOSCRIPT" => {
                 attempt.with_source = true;
             }
@@ -123,7 +130,7 @@ impl RedisConnection {
                     self.servers.set_owner(id, attempt.server);
                 }
             }
-            // A denied key is left out: it says nothing of the node, and may never be allowed.
+            // A denied command says nothing of the node, and may never be allowed.
             Value::ServerError(refusal)
                 if is_cluster && step.writes() && refusal.code() != "NOPERM" =>
             {
@@ -166,6 +173,12 @@ impl Connection for RedisConnection {
         }
         Ok(ids)
     }
+}
+
+/// Each version words it differently, and all say "permissions to access" a key, or "to run" a
+/// command.
+fn is_about_a_key(refusal: &str) -> bool {
+    refusal.contains("permissions to access")
 }
 
 /// The glob pattern for keys that start with `prefix`.

@@ -7,8 +7,9 @@ fn an_order_for_one_key_leaves_the_others_alone() {
     let rig = RedisRig::start();
     let breaker = rig.breaker("db");
     let (eu, us) = (breaker.key("eu"), breaker.key(-7));
-    [&eu, &us].into_iter().for_each(succeed);
-    rig.lists(&["db - closed - - -", "db -7 closed - - -", "db eu closed - - -"]);
+    succeed(&eu);
+    fail(&us);
+    rig.lists(&["db - closed - - -", "db -7 closed - - 1 in a row"]);
 
     rig.run("open db --key -7");
     becomes(&us, State::Open, true);
@@ -17,6 +18,32 @@ fn an_order_for_one_key_leaves_the_others_alone() {
     assert_refused(&mut rig.ctl("open db --key asia"), "no key \"asia\"");
     rig.run("open db --key asia --create");
     becomes(&breaker.key("asia"), State::Open, true);
+}
+
+#[test]
+fn a_breaker_whose_keys_are_all_healthy_is_listed_and_takes_orders() {
+    let rig = RedisRig::start();
+    let breaker = rig.breaker("db");
+    succeed(&breaker.key("eu"));
+    rig.lists(&["db closed - - -"]);
+    rig.run("open db");
+    becomes(&breaker.key("eu"), State::Open, true);
+}
+
+#[test]
+fn a_key_that_was_forced_rejects_its_first_call_in_a_process_that_starts_later() {
+    let rig = RedisRig::start();
+    succeed(&rig.breaker("db").key("eu"));
+    let index = ["HEXISTS", "breaker:v1::db:%keys", "complete"];
+    let earlier = rig.breaker("db");
+    test_servers::wait_until("the index", || {
+        earlier.key("eu").try_acquire().is_ok() && rig.0.run(&index)
+    });
+    drop(earlier);
+    rig.run("open db --key us --create");
+    let later = rig.breaker("db");
+    succeed(&later.key("eu"));
+    assert!(later.key("us").try_acquire().is_err());
 }
 
 #[test]
@@ -62,9 +89,9 @@ fn a_key_is_named_whole_or_as_it_is_listed() {
     let breaker = rig.breaker("db");
     let urls = ["http://h/a?t=s3cret1", "http://h/a?t=s3cret2", "http://u:s3cret@h/b"];
     let keys = urls.map(|url| breaker.key(url));
-    keys.iter().for_each(succeed);
-    let twin = "db http://h/a#* closed - - -";
-    rig.lists(&["db - closed *", twin, twin, "db http://h/b closed - - -"]);
+    keys.iter().for_each(fail);
+    let twin = "db http://h/a#* closed - - 1 in a row";
+    rig.lists(&["db - closed *", twin, twin, "db http://h/b closed *"]);
 
     assert_refused(&mut rig.ctl("open db --key http://h/a"), "2 keys");
     assert_refused(&mut rig.ctl("open db --key http://h/a?t=s3cret3"), "no key");

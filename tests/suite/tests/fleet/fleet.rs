@@ -17,6 +17,9 @@ pub const WAIT: Duration = Duration::from_millis(250);
 /// The most that a change of state takes to arrive, even without push.
 pub const SPREAD: Duration = Duration::from_secs(1);
 
+/// The most that an exit waits for a failure to be sent.
+pub const EXIT: Duration = Duration::from_secs(2);
+
 /// The most that rejoining takes once the store is back.
 pub const REJOIN: Duration = Duration::from_secs(3);
 
@@ -69,7 +72,12 @@ impl Fleet {
 
     /// A node that has made no call yet.
     pub fn cold_node(&self) -> Node {
-        let mut command = self.command(env!("CARGO_BIN_EXE_fleet-node"));
+        self.cold_node_of(env!("CARGO_BIN_EXE_fleet-node"))
+    }
+
+    /// The same, from another build of the node.
+    pub fn cold_node_of(&self, program: &str) -> Node {
+        let mut command = self.command(program);
         command.args([self.store, self.name]);
         Node::spawn(command.args(self.settings.split_whitespace()))
     }

@@ -129,6 +129,13 @@ impl Node {
         (ran.parse().unwrap(), rejected.parse().unwrap())
     }
 
+    /// The calls of a `load` that succeeded, failed and were rejected since this was last asked.
+    #[cfg(feature = "redis")]
+    pub fn calls(&self) -> [u64; 3] {
+        let answer = self.ask("calls");
+        Vec::from_iter(answer.split(' ').map(|it| it.parse().unwrap())).try_into().unwrap()
+    }
+
     /// Lets it return from `main`, and gives how long it took to end.
     #[track_caller]
     pub fn end(mut self) -> Duration {
@@ -154,7 +161,8 @@ impl Node {
     /// Its warnings and errors, other than those for a trip.
     pub fn complaints(&self) -> Vec<String> {
         let is_complaint = |line: &&str| {
-            (line.starts_with("[WARN") || line.starts_with("[ERROR")) && !line.contains(TRIP)
+            (line.starts_with("[WARN") || line.starts_with("[ERROR"))
+                && !OF_A_TRIP.iter().any(|it| line.contains(it))
         };
         self.log().lines().filter(is_complaint).map(String::from).collect()
     }
@@ -182,6 +190,8 @@ impl Node {
 }
 
 const TRIP: &str = "-> open";
+pub const ALONE: &str = "alone in failing";
+const OF_A_TRIP: [&str; 3] = [TRIP, ALONE, "keys have opened"];
 const REJOIN: &str = "is back;";
 
 impl Drop for Node {

@@ -19,7 +19,7 @@ fn main() {
     let parent = settings::breaker(&arguments);
     let mut breaker = parent.clone();
     let mut held = Vec::new();
-    let mut load = None;
+    let (mut load, mut seed) = (None::<Load>, 0);
     let mut longest_wait = Duration::ZERO;
 
     for line in io::stdin().lines() {
@@ -51,11 +51,18 @@ fn main() {
             }
             ["load", pause, fail_every] => done(|| {
                 let pause = Duration::from_micros(number(pause));
-                load = Some(Load::start(breaker.clone(), pause, number(fail_every)));
+                load = Some(Load::start(breaker.clone(), pause, number(fail_every), seed));
             }),
             ["stop"] => {
-                let tally = load.take().expect("a load runs").stop();
-                format!("{} {}", tally.ran, tally.rejected)
+                let [succeeded, failed, rejected] = load.take().expect("a load runs").stop();
+                format!("{} {rejected}", succeeded + failed)
+            }
+            ["seed", new] => done(|| seed = number(new)),
+            ["failing", percent] => {
+                done(|| load.as_ref().expect("a load runs").fail_at_random(number(percent)))
+            }
+            ["calls"] => {
+                load.as_ref().expect("a load runs").take_calls().map(|it| it.to_string()).join(" ")
             }
             ["key", key] => done(|| breaker = parent.key(key)),
             ["parent"] => done(|| breaker = parent.clone()),

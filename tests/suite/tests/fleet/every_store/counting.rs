@@ -36,9 +36,9 @@ pub fn failures_add_up_across_processes<S: Server>() {
 
 pub fn a_success_elsewhere_ends_the_streak<S: Server>() {
     let server = S::start();
-    let [one, other] = Fleet::on(&server, LONG_BREAK).nodes();
-    one.fail(4);
-    settle(&one);
+    let [first, other, one] = Fleet::on(&server, LONG_BREAK).nodes();
+    first.fail(4);
+    settle(&first);
     other.succeed(1);
     // Nothing is flushed: a success has to travel by itself.
     sleep(APART + SLACK);

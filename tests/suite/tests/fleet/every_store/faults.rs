@@ -132,10 +132,10 @@ pub fn wiped_while_forced<S: Server>() {
 
 pub fn wiped_while_closed<S: Server>() {
     let mut server = S::start();
-    let [one, other] = Fleet::on(&server, LONG_BREAK).nodes();
-    one.order("reset");
-    one.fail(4);
-    settle(&one);
+    let [one, other, earlier] = Fleet::on(&server, LONG_BREAK).nodes();
+    earlier.order("reset");
+    earlier.fail(4);
+    settle(&earlier);
     server.wipe();
     assert_stay_closed(&[&one, &other]);
 
@@ -205,13 +205,13 @@ pub fn a_break_that_ended_during_an_outage_reopens_nothing<S: Server>() {
     assert_eq!((well.trips(), recovered.trips()), (0, 1));
 }
 
-pub fn exit_does_not_wait_for_a_frozen_store<S: Server>() {
+pub fn exit_gives_up_on_a_frozen_store<S: Server>() {
     let mut server = S::start();
     let [returning, exiting] = Fleet::on(&server, LONG_BREAK).nodes();
     server.freeze();
     for (node, last) in [(returning, "call failure"), (exiting, "fail-and-exit")] {
         assert_eq!(node.ask(last), "ran");
         let took = node.end();
-        assert!(took < Duration::from_secs(1), "{took:?}");
+        assert!(took < EXIT + SLACK, "{took:?}");
     }
 }

@@ -63,3 +63,17 @@ pub fn a_reset_on_the_parent_reaches_keys_that_it_never_saw<S: Server>() {
     counting.fail(4);
     assert_stay_closed(&[&counting]);
 }
+
+pub fn a_new_key_that_is_open_elsewhere_rejects_its_first_call<S: Server>() {
+    let server = S::start();
+    let fleet = Fleet::on(&server, LONG_BREAK);
+    let (running, tripping) = (node_for_key(&fleet, "eu"), node_for_key(&fleet, "us"));
+    assert_stay_closed(&[&running]);
+    tripping.fail(5);
+    tripping.end();
+    assert_stay_closed(&[&running]);
+    for node in [running, node_for_key(&fleet, "asia")] {
+        node.order("key us");
+        assert!(!node.admits());
+    }
+}

@@ -44,6 +44,7 @@ macro_rules! test_store {
                 each_key_is_shared_by_itself
                 a_force_on_the_parent_reaches_keys_in_every_process
                 a_reset_on_the_parent_reaches_keys_that_it_never_saw
+                a_new_key_that_is_open_elsewhere_rejects_its_first_call
             );
             test_store!(@each $server, faults:
                 absent_at_start
@@ -59,7 +60,7 @@ macro_rules! test_store {
                 a_malformed_address_is_named_and_never_shown
                 a_fleet_that_an_outage_split_converges
                 a_break_that_ended_during_an_outage_reopens_nothing
-                exit_does_not_wait_for_a_frozen_store
+                exit_gives_up_on_a_frozen_store
             );
         }
     };

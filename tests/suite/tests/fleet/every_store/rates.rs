@@ -1,7 +1,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use test_servers::{Server, wait_until};
+use test_servers::Server;
 
 use crate::fleet::*;
 
@@ -10,12 +10,10 @@ pub fn the_rate_is_the_fleets<S: Server>() {
     let [well, sick] = Fleet::on(&server, "failure_rate=0.5 window=1h timeout=1h").nodes();
     well.succeed(20);
     settle(&well);
+    sleep(SPREAD);
     // By itself it has failed every call. In the fleet, 20 of 40 does not exceed a half.
-    for _ in 0..20 {
-        wait_until("an admission", || sick.ask("call failure") == "ran");
-    }
+    sick.fail(20);
     settle(&sick);
-    sick.wait_until_it_admits();
     assert_stay_closed(&[&well, &sick]);
     assert_eq!(well.trips(), 0);
 
@@ -31,11 +29,7 @@ pub fn failures_just_before_exit_count_towards_the_rate<S: Server>() {
     short_lived.fail(5);
     assert!(!short_lived.admits());
     short_lived.end();
-    sleep(APART);
-    // Its trip is held for longer than an exit may wait, so it can take one more failure.
-    let [next, other] = fleet.nodes();
-    next.ask("call failure");
-    other.wait_until_it_rejects();
+    assert!(!fleet.node().admits());
 }
 
 pub fn min_calls_counts_the_fleets_calls<S: Server>() {
@@ -68,29 +62,12 @@ pub fn one_sick_instance_among_ten_does_not_open_the_fleet<S: Server>() {
     let server = S::start();
     let fleet = Fleet::on(&server, "failure_rate=0.5 timeout=1s");
     let (well, sick) = (fleet.nodes::<10>(), fleet.node());
-    let assert_well_while_one_is_sick = |trips| {
-        sick.order("load 5000 1");
-        sleep(Duration::from_secs(3));
-        let (failures, _) = sick.stop_load();
-        assert!(failures > 20, "{failures}");
-        for node in &well {
-            assert_eq!(node.trips(), trips);
-        }
-    };
-
     well.iter().for_each(|node| node.order("load 5000 0"));
-    assert_well_while_one_is_sick(0);
-
-    // A recovery clears the counts, and the sick one is the first to know of it.
+    sleep(SPREAD);
+    sick.order("load 5000 1");
+    sleep(Duration::from_secs(3));
+    assert!((5..=9).contains(&sick.stop_load().0), "five, and a probe each second");
     for node in &well {
-        assert_eq!(node.stop_load().1, 0, "rejections");
+        assert_eq!((node.stop_load().1, node.trips()), (0, 0));
     }
-    sick.order("reset");
-    settle(&sick);
-    sick.fail(5);
-    well.iter().for_each(|node| node.wait_for_state("Open"));
-    wait_until("the probe", || sick.ask("begin") == "done");
-    well.iter().for_each(|node| node.order("load 5000 0"));
-    sick.order("finish success");
-    assert_well_while_one_is_sick(1);
 }

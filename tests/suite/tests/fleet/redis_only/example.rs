@@ -1,5 +1,6 @@
 //! Runs examples/fleet.
 
+use std::ops::RangeFrom;
 use std::process::{Command, Output};
 
 use test_servers::{Redis, Server, WRONG_PASSWORD};
@@ -14,17 +15,20 @@ fn run(redis_url: Option<String>) -> Output {
 fn assert_timeline(output: Output) {
     assert!(output.status.success(), "{output:?}");
     let text = String::from_utf8(output.stdout).unwrap();
-    let summary: Vec<u32> = text.lines().last().unwrap().split(' ').flat_map(str::parse).collect();
-    let [failed, rejected, probes] = summary[..] else {
-        panic!("{text}");
+    let (sickness, outage) = text.split_once("The server is down").unwrap();
+    // Each row has the time, and then eleven columns for each process.
+    let count = |part: &str, columns: RangeFrom<usize>, mark| {
+        let rows = part.lines().filter(|row| row.get(..6).is_some_and(|it| it.contains('.')));
+        rows.filter_map(|row| row.get(columns.clone())).flat_map(|it| it.matches(mark)).count()
     };
+    assert_eq!((count(sickness, 8.., 'x'), count(sickness, 19.., '-')), (5, 0), "{text}");
     // Four breakers of their own would take 20 failures and send four probes.
-    assert!((5..20).contains(&failed) && rejected >= 4, "{text}");
-    assert_eq!(probes, 1, "{text}");
+    assert!((5..20).contains(&count(outage, 8.., 'x')), "{text}");
+    assert_eq!(count(outage, 8.., 'P'), 1, "{text}");
 }
 
 #[test]
-fn it_starts_its_own_redis_and_shows_one_trip_and_one_probe() {
+fn it_starts_its_own_redis_and_shows_a_sick_process_and_an_outage() {
     assert_timeline(run(None));
 }
 

@@ -183,3 +183,30 @@ fn failures_whose_reply_was_lost_count_once() {
     unsure.flush();
     assert_stay_closed(&[&unsure, &other]);
 }
+
+#[test]
+fn a_key_that_the_acl_denies_leaves_the_other_breakers_shared() {
+    let redis = Redis::start();
+    let url = redis.add_documented_user();
+    redis.run::<()>(&["ACL", "SETUSER", "breaker", "resetkeys", "~breaker:v1::payments"]);
+    let fleet = Fleet::at::<Redis>(&url, LONG_BREAK);
+    let [one, other] = [fleet.cold_node(), fleet.cold_node()];
+    one.order("key eu");
+    assert_works_alone(&one);
+    assert!(one.complaint().contains("denies the key"));
+    one.order("parent");
+    // The entry that tests the store is denied too.
+    redis.run::<()>(&["CLIENT", "KILL", "USER", "breaker"]);
+    sleep(SPREAD);
+    assert_share(&one, &other);
+}
+
+#[test]
+fn check_passes_after_the_server_has_closed_an_idle_connection() {
+    let redis = Redis::start();
+    let node = Fleet::on(&redis, LONG_BREAK).node();
+    for _ in 0..10 {
+        redis.run::<()>(&["CLIENT", "KILL", "TYPE", "normal"]);
+        assert_eq!(node.ask("check"), "ok");
+    }
+}

@@ -52,6 +52,36 @@ fn a_healthy_breaker_sends_at_most_20_requests_a_second() {
 }
 
 #[test]
+fn healthy_breakers_and_keys_that_count_in_a_row_write_nothing() {
+    let redis = Redis::start();
+    let node = Fleet::on(&redis, "").node();
+    node.succeed(1);
+    node.order("key eu");
+    wait_until("the index", || {
+        node.admits() && redis.run(&["HEXISTS", &format!("{ID}:%keys"), "complete"])
+    });
+    node.order("parent");
+    node.flush();
+    let writes = redis.calls("hset");
+    node.order("load 50 0");
+    assert_rate(&redis, 40.0, || {
+        assert_eq!(node.ask("call-keys 20000 success 1"), "20000");
+        sleep(SPREAD);
+    });
+    node.flush();
+    assert_eq!(redis.calls("hset"), writes);
+}
+
+#[test]
+fn ignored_probes_cause_few_requests() {
+    let redis = Redis::start();
+    let node = Fleet::on(&redis, "timeout=1s").node();
+    node.fail(5);
+    node.wait_until_it_admits();
+    assert_rate(&redis, 60.0, || (0..5_000).for_each(|_| assert!(node.admits())));
+}
+
+#[test]
 fn a_breaker_under_constant_failures_sends_at_most_200_requests_a_second() {
     assert_steady_rate("", 2, 200.0);
     assert_steady_rate("threshold=1000000 window=1s", 1, 200.0);
@@ -103,7 +133,7 @@ fn ten_thousand_keys_take_a_kibibyte_each_and_one_pair_of_threads() {
     node.flush();
 
     assert!(used() - before <= 10_000 * 1024, "{} bytes", used() - before);
-    assert_eq!(node.status("Threads"), 3);
+    wait_until("the survey of its keys to end", || node.status("Threads") == 3);
     // On a loaded machine a call may wait in vain, but no round may fail.
     assert!(!node.log().contains("is unavailable"));
     for complaint in node.complaints() {

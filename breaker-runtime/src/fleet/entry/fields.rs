@@ -1,11 +1,4 @@
-//! A tally as an entry's counts.
-//!
-//! | Field | Holds |
-//! |---|---|
-//! | `streak` | the failures in a row |
-//! | `s<step>_<index>`, `f<step>_<index>` | one bucket's successes and failures; both numbers are hex |
-//! | `began` | when counting began |
-//! | `rules` | a hash of the last writer's settings |
+//! A tally as an entry's counts. docs/stored-format.md lists the fields.
 
 use std::time::Duration;
 
@@ -15,11 +8,21 @@ use crate::machine::{Counts, Settings, Streak, Tally, Time, Window};
 use crate::store::Edit;
 
 const STREAK: &str = "streak";
-pub(super) const BEGAN: &str = "began";
-pub(super) const RULES: &str = "rules";
+/// When counting began.
+pub(crate) const BEGAN: &str = "began";
+/// A hash of the last writer's settings.
+pub(crate) const RULES: &str = "rules";
+/// How many batches there have been.
+pub(crate) const BATCHES: &str = "batches";
+/// The sum of their senders' signatures.
+pub(crate) const SIGNED: &str = "signed";
+/// When the last batch with a success was sent.
+pub(crate) const SUCCEEDED: &str = "succeeded";
+/// In a key's entry without a record, the time of its parent's last command.
+pub(crate) const PARENT: &str = "parent";
 
 /// The edits that add `unsent` to the fleet's counts.
-pub(super) fn edits(unsent: &Tally, offset: Offset) -> Vec<(String, Edit)> {
+pub(crate) fn edits(unsent: &Tally, offset: Offset) -> Vec<(String, Edit)> {
     match unsent {
         Tally::InARow(Streak { restarted: true, failures }) => {
             vec![(STREAK.into(), Edit::Set((*failures).into()))]
@@ -44,7 +47,7 @@ pub(super) fn edits(unsent: &Tally, offset: Offset) -> Vec<(String, Edit)> {
 }
 
 /// The same on every machine and in every release, as processes compare it through the store.
-pub(super) fn hash_of_rules(settings: &Settings) -> i64 {
+pub(crate) fn hash_of_rules(settings: &Settings) -> i64 {
     let nanos = |span: Option<Duration>| span.map_or(0, |span| span.as_nanos() as u64);
     let rules = [
         nanos(Some(settings.timeout())),
@@ -95,7 +98,7 @@ impl Bucket {
 
 /// An entry's counts.
 #[derive(Clone, Copy)]
-pub(super) struct Fields<'a>(pub &'a [(String, i64)]);
+pub(crate) struct Fields<'a>(pub &'a [(String, i64)]);
 
 impl Fields<'_> {
     pub fn get(self, name: &str) -> Option<i64> {
@@ -136,6 +139,12 @@ impl Fields<'_> {
         self.buckets()
             .filter(|bucket| bucket.is_live(now))
             .fold(Counts::default(), |sum, bucket| sum + bucket.counts)
+    }
+
+    /// All the outcomes that it holds, however old.
+    pub fn outcomes(self) -> u64 {
+        let add = |sum: u64, bucket: Bucket| sum.saturating_add(bucket.counts.calls());
+        self.buckets().fold(self.streak().into(), add)
     }
 
     pub fn streak(self) -> u32 {

@@ -3,11 +3,18 @@ use std::time::Duration;
 use crate::machine::Time;
 
 /// A moment on the store's clock, in microseconds since the Unix epoch. 0 is none.
-pub(super) type StoreTime = i64;
+pub(crate) type StoreTime = i64;
+
+/// The greatest number that every store holds exactly.
+pub(crate) const FOR_EVER: StoreTime = (1 << 53) - 1;
+
+pub(crate) fn micros(span: Duration) -> i64 {
+    i64::try_from(span.as_micros()).unwrap_or(FOR_EVER)
+}
 
 /// The store's clock less this process's, in nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Offset(i64);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Offset(i64);
 
 impl Offset {
     /// Corrects the estimate by a reading that the store took between `sent` and `received`.

@@ -8,6 +8,8 @@ use crate::key::{ESCAPED_IN_NAMES, StoredKey};
 use crate::machine::limits::LONGEST_NAME;
 use crate::store::StoreError;
 
+const INDEX: &str = ":%keys";
+
 /// What all ids of one format and namespace start with.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Prefix(String);
@@ -35,7 +37,7 @@ impl Prefix {
     }
 
     /// The name and key that [`id`](Self::id) was given, if it made this id.
-    pub(super) fn parse(&self, id: &str) -> Option<(String, Option<StoredKey>)> {
+    pub fn parse(&self, id: &str) -> Option<(String, Option<StoredKey>)> {
         let rest = id.strip_prefix(&self.0)?;
         let (name, key) = rest.split_once(':').unwrap_or((rest, ""));
         let (name, key) = (percent_decode_str(name).decode_utf8().ok()?, StoredKey::parse(key));
@@ -45,6 +47,39 @@ impl Prefix {
     /// The entry that is written to see whether the store takes writes. No name escapes to it.
     pub fn health_id(&self) -> String {
         format!("{}%health", self.0)
+    }
+
+    /// The entry that lists a breaker's troubled keys. No key escapes to it.
+    pub fn index_id(&self, name: &str) -> String {
+        self.id(name, None) + INDEX
+    }
+
+    /// The name that [`index_id`](Self::index_id) was given, if it made this id.
+    pub fn parse_index(&self, id: &str) -> Option<String> {
+        self.parse(id.strip_suffix(INDEX)?).filter(|(_, key)| key.is_none()).map(|(name, _)| name)
+    }
+}
+
+/// The first 48 bits of a key's digest, by which its breaker's index lists it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct KeyHash(u64);
+
+impl KeyHash {
+    /// `None` unless the id is a key's.
+    pub fn of_id(id: &str) -> Option<Self> {
+        Self::parse(id.rsplit_once('#')?.1.get(..12)?)
+    }
+
+    pub fn of_field(field: &str) -> Option<Self> {
+        Self::parse(field.strip_prefix("k_")?)
+    }
+
+    pub fn field(self) -> String {
+        format!("k_{:012x}", self.0)
+    }
+
+    fn parse(hex: &str) -> Option<Self> {
+        u64::from_str_radix(hex, 16).ok().map(Self)
     }
 }
 
@@ -58,4 +93,6 @@ fn an_id_gives_back_its_name_and_key() {
         );
     }
     assert_eq!(prefix.parse(&prefix.health_id()), None);
+    assert_eq!(prefix.parse(&prefix.index_id("a:b")), None);
+    assert_eq!(prefix.parse_index(&prefix.index_id("a:b")).unwrap(), "a:b");
 }

@@ -1,0 +1,195 @@
+//! What sharing does in each kind of incident: for both policies, and for breakers and keys.
+//! `BREAKER_SIM_SEEDS=100` makes a longer run, and `--nocapture` shows the figures.
+
+use std::time::Duration;
+
+use super::traffic::{Caller, Calls, Setup, Traffic};
+use super::{BY_RATE, IN_A_ROW, ms, seeds};
+use crate::machine::Config;
+
+const BREAK: Duration = ms(1_000);
+const BUSY: Caller = Caller::healthy(50.0);
+const QUIET: Caller = Caller::healthy(1.0);
+
+fn setups(timeout: Duration) -> impl Iterator<Item = Setup> {
+    let kinds =
+        [IN_A_ROW, BY_RATE].into_iter().flat_map(|config| [(config, false), (config, true)]);
+    kinds.flat_map(move |(config, is_keyed)| {
+        let config = Config { timeout: Some(timeout), ..config };
+        (0..seeds(2)).map(move |seed| Setup { config, is_keyed, is_shared: true, seed })
+    })
+}
+
+fn label(setup: Setup) -> String {
+    let policy = if setup.config.failure_rate.is_some() { "by rate" } else { "in a row" };
+    format!("{policy}, {}, seed {}", if setup.is_keyed { "a key" } else { "a breaker" }, setup.seed)
+}
+
+fn sum(calls: &[Calls], figure: fn(&Calls) -> u64) -> u64 {
+    calls.iter().map(figure).sum()
+}
+
+fn doomed(calls: &[Calls]) -> u64 {
+    sum(calls, |it| it.failed.len() as u64)
+}
+
+/// The ways in which a process that makes `rate` calls a second can fail every one.
+fn sicknesses(rate: f64) -> [Caller; 5] {
+    let sick = Caller::healthy(rate).failing(1.0);
+    let fast = Caller { rate: 2_000.0, latency: ms(0), ..sick };
+    let restarting = Caller { restarts_each_second: true, ..fast };
+    [sick, fast, Caller { latency: ms(1_500), ..sick }, Caller { retries: 5, ..sick }, restarting]
+}
+
+/// The first `sick` of the callers are `sickness`, and the others `healthy`.
+fn mixed(nodes: usize, sick: usize, sickness: Caller, healthy: Caller) -> Vec<Caller> {
+    (0..nodes).map(|node| if node < sick { sickness } else { healthy }).collect()
+}
+
+/// The sick ones have been idle while the others have succeeded for a while.
+fn with_sick(
+    nodes: usize,
+    sick: usize,
+    sickness: Caller,
+    healthy: Caller,
+    setup: Setup,
+) -> Vec<Calls> {
+    let mut traffic = Traffic::new(nodes, setup);
+    let warm_up = ms(300).max(Duration::from_secs_f64(6.0 / healthy.rate));
+    traffic.run(warm_up, &mixed(nodes, sick, Caller::healthy(0.0), healthy));
+    let span = setup.config.timeout.unwrap() * 6;
+    traffic.run(span, &mixed(nodes, sick, sickness, healthy))
+}
+
+#[test]
+fn a_third_of_a_busy_fleet_that_fails_every_call_opens_only_itself() {
+    for setup in setups(BREAK) {
+        for (sickness, nodes) in sicknesses(50.0).into_iter().flat_map(|it| [(it, 3), (it, 9)]) {
+            let sick = nodes / 3;
+            let shared = with_sick(nodes, sick, sickness, BUSY, setup);
+            let unshared =
+                with_sick(nodes, sick, sickness, BUSY, Setup { is_shared: false, ..setup });
+            let (lost, ran) =
+                (sum(&shared[sick..], |it| it.rejected), sum(&shared[sick..], |it| it.succeeded));
+            let (doomed, in_memory) = (doomed(&shared), doomed(&unshared));
+            let figures = format!(
+                "{}, {sick} of {nodes}, {sickness:?}: {lost} lost of {ran}, {doomed} doomed against {in_memory}",
+                label(setup)
+            );
+            println!("{figures}");
+            assert!(lost * 100 < ran && doomed <= in_memory + in_memory / 20 + 2, "{figures}");
+        }
+    }
+}
+
+#[test]
+fn a_third_of_a_quiet_fleet_that_fails_every_call_costs_the_others_one_break_at_most() {
+    let timeout = ms(5_000);
+    for setup in setups(timeout) {
+        for (sickness, nodes) in sicknesses(1.0).into_iter().flat_map(|it| [(it, 3), (it, 9)]) {
+            let sickness = Caller { rate: sickness.rate.min(200.0), ..sickness };
+            let healthy = &with_sick(nodes, nodes / 3, sickness, QUIET, setup)[nodes / 3..];
+            let first =
+                healthy.iter().filter_map(|it| it.first_rejection).min().unwrap_or_default();
+            let shut_for = healthy.iter().map(|it| it.last_rejection).max().unwrap() - first;
+            let figures = format!("{}, {nodes}, {sickness:?}: shut for {shut_for:?}", label(setup));
+            println!("{figures}");
+            assert!(shut_for <= timeout + ms(50), "{figures}");
+        }
+    }
+}
+
+#[test]
+fn with_errors_everywhere_as_many_calls_succeed_as_without_sharing() {
+    for setup in setups(ms(5_000)).filter(|setup| setup.seed == 0) {
+        for (nodes, rate, seconds) in
+            [(2, 20.0, 240), (4, 50.0, 120), (10, 20.0, 90), (10, 1.0, 300)]
+        {
+            let share = |is_shared| {
+                let mut traffic = Traffic::new(nodes, Setup { is_shared, ..setup });
+                let callers = vec![Caller::healthy(rate).failing(0.3); nodes];
+                let calls = traffic.run(Duration::from_secs(seconds), &callers);
+                let succeeded = sum(&calls, |it| it.succeeded);
+                100.0 * succeeded as f64
+                    / (succeeded + doomed(&calls) + sum(&calls, |it| it.rejected)) as f64
+            };
+            let (shared, unshared) = (share(true), share(false));
+            let figures =
+                format!("{}, {nodes} at {rate}: {shared:.1}% against {unshared:.1}%", label(setup));
+            println!("{figures}");
+            assert!(shared > unshared - 5.0, "{figures}");
+        }
+    }
+}
+
+#[test]
+fn a_real_outage_gets_few_calls_and_all_resume_together() {
+    for (setup, probes) in setups(BREAK).flat_map(|setup| [(setup, 1), (setup, 3)]) {
+        // A rate has to outweigh the successes in its window, shared or not.
+        let warm_ups = [ms(0), ms(2_000)]
+            .map(|span| (span, span.is_zero() || setup.config.failure_rate.is_none()));
+        for (warm_up, is_bounded) in warm_ups {
+            let run = |is_shared| {
+                let config = Config { probes: Some(probes), ..setup.config };
+                let mut traffic = Traffic::new(20, Setup { config, is_shared, ..setup });
+                traffic.run(warm_up, &[BUSY; 20]);
+                let outage = traffic.run(ms(10_000), &[BUSY.failing(1.0); 20]);
+                (outage, traffic.run(ms(2_000), &[BUSY; 20]))
+            };
+            let ((outage, recovery), (unshared, _)) = (run(true), run(false));
+            let (doomed, in_memory) = (doomed(&outage), doomed(&unshared));
+            let late = outage
+                .iter()
+                .flat_map(|it| &it.failed)
+                .filter(|at| **at > warm_up + ms(4_000))
+                .count();
+            let resumed = recovery.iter().map(|it| it.last_rejection).max().unwrap();
+            let spread = resumed
+                .saturating_sub(recovery.iter().filter_map(|it| it.first_success).min().unwrap());
+            let figures = format!(
+                "{}, {probes} probes, after {warm_up:?}: {doomed} doomed against {in_memory}, {late} in the last six breaks, resumed within {spread:?}",
+                label(setup)
+            );
+            println!("{figures}");
+            let most = if is_bounded { 70 + 9 * (u64::from(probes) - 1) } else { in_memory };
+            assert!(
+                doomed <= most && late <= 6 * 2 * probes as usize && spread <= ms(50),
+                "{figures}"
+            );
+        }
+    }
+}
+
+#[test]
+fn healthy_processes_that_start_behind_a_sick_one_are_not_kept_out() {
+    for setup in setups(BREAK) {
+        for (sickness, breaks) in [(sicknesses(50.0)[1], 1), (sicknesses(50.0)[4], 3)] {
+            let mut traffic = Traffic::new(6, setup);
+            traffic.run(ms(100), &mixed(6, 2, sickness, Caller::healthy(0.0)));
+            let calls = traffic.run(BREAK * 6, &mixed(6, 2, sickness, BUSY));
+            let shut_until = calls[2..].iter().map(|it| it.last_rejection).max().unwrap();
+            assert!(
+                shut_until <= BREAK * breaks + ms(300),
+                "{}, {sickness:?}: {shut_until:?}",
+                label(setup)
+            );
+        }
+    }
+}
+
+#[test]
+fn while_nobody_succeeds_failures_add_up_and_quiet_and_new_processes_are_rejected() {
+    for setup in setups(BREAK) {
+        let mut traffic = Traffic::new(7, setup);
+        let call = |traffic: &mut Traffic, node, outcome| {
+            let parent = traffic.world.breaker(node);
+            let breaker = if setup.is_keyed { parent.key("eu") } else { parent };
+            let ran = traffic.world.call_on(&breaker, outcome);
+            traffic.world.run(ms(250));
+            ran
+        };
+        assert!(call(&mut traffic, 5, crate::Outcome::Success));
+        assert!((0..5).all(|node| call(&mut traffic, node, crate::Outcome::Failure)));
+        assert!([5, 6].iter().all(|node| !call(&mut traffic, *node, crate::Outcome::Success)));
+    }
+}
