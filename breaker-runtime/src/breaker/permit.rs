@@ -68,8 +68,8 @@ impl<B: Deref<Target = BreakerInner>> RawPermit<B> {
     }
 
     #[cfg(test)]
-    pub(crate) fn is_probe(&self) -> bool {
-        self.call.is_some_and(PackedAdmission::is_probe)
+    pub(crate) fn admission(&self) -> Option<Admission> {
+        self.call.map(PackedAdmission::unpack)
     }
 }
 

@@ -52,7 +52,7 @@ pub struct Snapshot {
     /// Its settings, after overrides.
     pub settings: Settings,
     /// The outcomes that count towards a trip, or that caused the last one while it is not closed.
-    /// With a shared store they are the fleet's.
+    /// With a shared store they are the fleet's, unless this process has opened by itself.
     pub counts: Counts,
     /// This process's calls, those on its keys included.
     pub totals: Totals,

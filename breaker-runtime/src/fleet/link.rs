@@ -173,6 +173,16 @@ impl Link {
     }
 }
 
+impl Drop for Link {
+    /// Keys hold back their writes for a command that their parent has yet to send.
+    fn drop(&mut self) {
+        if self.key.is_none() && self.parent.is_pending {
+            self.index
+                .set_parent(self.slot.id(), ParentCommand { is_pending: false, ..self.parent });
+        }
+    }
+}
+
 impl Synced for Link {
     fn poll_request(&mut self, is_announced: bool, offset: Offset, now: Time) -> Option<Action> {
         self.slot.begin_visit();

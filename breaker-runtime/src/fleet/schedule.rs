@@ -100,8 +100,10 @@ impl Schedule {
         std::mem::take(&mut self.kept)
     }
 
-    pub fn kept(&self) -> impl Iterator<Item = SlotId> {
-        self.kept.keys().copied()
+    /// The indexes, and the dropped breakers that are no keys, that have something to send.
+    pub fn kept_breakers(&self) -> impl Iterator<Item = SlotId> {
+        let queued = self.queues[Priority::Breaker as usize].iter().map(|(_, slot)| *slot);
+        queued.filter(|slot| self.kept.contains_key(slot))
     }
 
     pub fn keeps_any(&self) -> bool {

@@ -207,7 +207,7 @@ impl Worker {
         }
         // What the keys have sent has yet to be listed in their indexes.
         if let Some(flushing) = &mut self.flushing {
-            flushing.owed.extend(self.client.lock().schedule.kept());
+            flushing.owed.extend(self.client.lock().schedule.kept_breakers());
         }
     }
 

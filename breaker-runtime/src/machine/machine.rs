@@ -266,6 +266,7 @@ impl StateMachine for Machine {
     }
 
     fn follow_parent(&mut self, command: Command, origin: Origin, now: Time) {
-        self.take_parents_command(command, true, origin, now);
+        let clears = origin == Origin::Local || self.record.since < command.at;
+        self.take_parents_command(command, clears, origin, now);
     }
 }

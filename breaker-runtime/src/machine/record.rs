@@ -124,7 +124,7 @@ fn free_slots(passed: u32, running: usize, settings: &Settings) -> usize {
     (settings.probes().saturating_sub(passed).max(1) as usize).saturating_sub(running)
 }
 
-/// After a probe has failed, one other process of a fleet may make one call in the break.
+/// When a probe fails or is slow to end, one other process of a fleet may make one call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SecondOpinion {
     /// It takes a process that has reason to think itself healthy.
@@ -145,7 +145,12 @@ pub(crate) enum Intent {
     Lease(LeaseId),
     /// Takes a probe's outcome, whether or not its lease has run out.
     Probe(LeaseId, Outcome),
-    SecondOpinion(SecondOpinion),
+    /// Lets any process that has not failed give a second opinion.
+    InviteAnyone,
+    /// One from a process with no outcome yet leaves room for one from a healthy process.
+    SecondOpinion {
+        is_healthy: bool,
+    },
     /// Begins a closed period.
     Close(Reason),
     /// Forces it, or resets it if there is no force.
@@ -206,8 +211,14 @@ impl Record {
             Intent::Probe(id, outcome) => {
                 return self.finish_probe(id, outcome, settings, now, rng);
             }
-            Intent::SecondOpinion(_) if !self.awaits_second_opinion() => return false,
-            Intent::SecondOpinion(opinion) => self.second_opinion = opinion,
+            Intent::InviteAnyone if self.awaits_second_opinion(true) => {
+                self.second_opinion = SecondOpinion::FromAnyone;
+            }
+            Intent::SecondOpinion { is_healthy } if self.awaits_second_opinion(is_healthy) => {
+                self.second_opinion =
+                    if is_healthy { SecondOpinion::Given } else { SecondOpinion::FromHealthy };
+            }
+            Intent::InviteAnyone | Intent::SecondOpinion { .. } => return false,
             Intent::Close(reason) => self.enter(Phase::Closed, reason, now, rng),
             Intent::Command(force) => {
                 match force {
@@ -254,7 +265,9 @@ impl Record {
             Outcome::Failure => {
                 let round = round.saturating_add(1);
                 let until = now.plus(later_break(round, settings, rng));
+                let second_opinion = self.second_opinion;
                 self.enter(Phase::Open { until, round }, Reason::ProbeFailed, now, rng);
+                self.second_opinion = second_opinion;
             }
         }
         true
@@ -264,9 +277,13 @@ impl Record {
         matches!(&self.phase, Phase::HalfOpen { leases, .. } if leases.iter().any(|it| it.id == id))
     }
 
-    pub fn awaits_second_opinion(&self) -> bool {
-        matches!(self.phase, Phase::Open { round: 1.., .. })
-            && self.second_opinion != SecondOpinion::Given
+    pub fn awaits_second_opinion(&self, from_healthy: bool) -> bool {
+        matches!(self.phase, Phase::Open { round: 1.., .. } | Phase::HalfOpen { passed: 0, .. })
+            && match self.second_opinion {
+                SecondOpinion::FromHealthy => from_healthy,
+                SecondOpinion::FromAnyone => true,
+                SecondOpinion::Given => false,
+            }
     }
 
     pub fn last_command(&self) -> Command {

@@ -50,9 +50,9 @@ pub enum Reason {
     ForceEnded,
     /// Someone reset the breaker.
     Reset,
-    /// The fleet's counts did not confirm this process's trip.
+    /// A process's call succeeded in spite of the fleet's trip.
     Withdrawn,
-    /// The process took the store's state after it had been unable to reach the store.
+    /// The process took the store's state in place of its own, as after the store lost a record.
     Rejoined,
 }
 
@@ -68,7 +68,7 @@ impl fmt::Display for Reason {
             Self::Forced => "forced by hand",
             Self::ForceEnded => "the force ran out",
             Self::Reset => "reset by hand",
-            Self::Withdrawn => "the fleet's counts do not confirm the trip",
+            Self::Withdrawn => "calls are succeeding",
             Self::Rejoined => "the store's state replaces this process's",
         })
     }

@@ -7,7 +7,7 @@ use super::node::Line;
 use super::stepwise::{Admitted, Permit, Waiting};
 use super::world::World;
 use super::{BY_RATE, IN_A_ROW, ms};
-use crate::fleet::{MAX_CALL_WAIT, StoreHealth};
+use crate::fleet::MAX_CALL_WAIT;
 use crate::machine::{Config, Generation, Outcome, State};
 
 const STEP: Duration = ms(10);
@@ -72,7 +72,7 @@ impl Run {
             for _ in 0..nodes.div_ceil(50) {
                 let node = self.world.rng.usize(..nodes);
                 match self.world.breaker(node).begin() {
-                    Ok(admitted) => self.start(node, admitted, false),
+                    Ok(admitted) => self.start(node, admitted),
                     Err(waiting) => self.waiting.push((node, waiting)),
                 }
                 self.world.pump(node);
@@ -91,8 +91,7 @@ impl Run {
         let ended: Vec<_> =
             self.waiting.extract_if(.., |(_, waiting)| waiting.is_answered()).collect();
         for (node, waiting) in ended {
-            let answered = waiting.is_answered() && self.world.health(node) == StoreHealth::Up;
-            self.start(node, waiting.end(), answered);
+            self.start(node, waiting.end());
             self.world.pump(node);
         }
         self.check_probe_limit();
@@ -104,11 +103,11 @@ impl Run {
         }
     }
 
-    fn start(&mut self, node: usize, admitted: Admitted, answered: bool) {
+    fn start(&mut self, node: usize, admitted: Admitted) {
         let Ok(permit) = admitted else { return };
-        let is_connected = self.world.health(node) == StoreHealth::Up;
-        let is_leased = answered && is_connected && permit.is_probe();
-        let leased_in = is_leased.then(|| self.world.breaker(node).generation());
+        let entry = permit.lease().map(|lease| (self.world.entry(), format!(" {} ", lease.0)));
+        let leased_in =
+            entry.filter(|(entry, id)| entry.record.contains(id)).map(|it| it.0.generation);
         let began = self.world.now();
         let ends = began + ms(self.world.rng.u64(..60));
         self.running.push(Call { node, permit, began, ends, leased_in });

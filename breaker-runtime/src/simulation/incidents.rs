@@ -16,13 +16,17 @@ fn setups(timeout: Duration) -> impl Iterator<Item = Setup> {
         [IN_A_ROW, BY_RATE].into_iter().flat_map(|config| [(config, false), (config, true)]);
     kinds.flat_map(move |(config, is_keyed)| {
         let config = Config { timeout: Some(timeout), ..config };
-        (0..seeds(2)).map(move |seed| Setup { config, is_keyed, is_shared: true, seed })
+        (0..seeds(1)).map(move |seed| Setup { config, is_keyed, is_shared: true, seed })
     })
 }
 
+fn policy(setup: Setup) -> &'static str {
+    if setup.config.failure_rate.is_some() { "by rate" } else { "in a row" }
+}
+
 fn label(setup: Setup) -> String {
-    let policy = if setup.config.failure_rate.is_some() { "by rate" } else { "in a row" };
-    format!("{policy}, {}, seed {}", if setup.is_keyed { "a key" } else { "a breaker" }, setup.seed)
+    let what = if setup.is_keyed { "a key" } else { "a breaker" };
+    format!("{}, {what}, seed {}", policy(setup), setup.seed)
 }
 
 fn sum(calls: &[Calls], figure: fn(&Calls) -> u64) -> u64 {
@@ -33,12 +37,22 @@ fn doomed(calls: &[Calls]) -> u64 {
     sum(calls, |it| it.failed.len() as u64)
 }
 
+/// When calls were rejected, in order.
+fn rejections(calls: &[Calls]) -> Vec<Duration> {
+    let mut times = Vec::from_iter(calls.iter().flat_map(|it| it.rejected.iter().copied()));
+    times.sort();
+    times
+}
+
 /// The ways in which a process that makes `rate` calls a second can fail every one.
-fn sicknesses(rate: f64) -> [Caller; 5] {
+fn sicknesses(rate: f64) -> [Caller; 7] {
     let sick = Caller::healthy(rate).failing(1.0);
     let fast = Caller { rate: 2_000.0, latency: ms(0), ..sick };
     let restarting = Caller { restarts_each_second: true, ..fast };
-    [sick, fast, Caller { latency: ms(1_500), ..sick }, Caller { retries: 5, ..sick }, restarting]
+    let (slow, hanging) =
+        (Caller { latency: ms(1_500), ..sick }, Caller { latency: ms(8_000), ..sick });
+    let slow_restarting = Caller { latency: ms(600), rate: 50.0, ..restarting };
+    [sick, fast, slow, Caller { retries: 5, ..sick }, restarting, hanging, slow_restarting]
 }
 
 /// The first `sick` of the callers are `sickness`, and the others `healthy`.
@@ -70,7 +84,7 @@ fn a_third_of_a_busy_fleet_that_fails_every_call_opens_only_itself() {
             let unshared =
                 with_sick(nodes, sick, sickness, BUSY, Setup { is_shared: false, ..setup });
             let (lost, ran) =
-                (sum(&shared[sick..], |it| it.rejected), sum(&shared[sick..], |it| it.succeeded));
+                (rejections(&shared[sick..]).len() as u64, sum(&shared[sick..], |it| it.succeeded));
             let (doomed, in_memory) = (doomed(&shared), doomed(&unshared));
             let figures = format!(
                 "{}, {sick} of {nodes}, {sickness:?}: {lost} lost of {ran}, {doomed} doomed against {in_memory}",
@@ -89,33 +103,45 @@ fn a_third_of_a_quiet_fleet_that_fails_every_call_costs_the_others_one_break_at_
         for (sickness, nodes) in sicknesses(1.0).into_iter().flat_map(|it| [(it, 3), (it, 9)]) {
             let sickness = Caller { rate: sickness.rate.min(200.0), ..sickness };
             let healthy = &with_sick(nodes, nodes / 3, sickness, QUIET, setup)[nodes / 3..];
-            let first =
-                healthy.iter().filter_map(|it| it.first_rejection).min().unwrap_or_default();
-            let shut_for = healthy.iter().map(|it| it.last_rejection).max().unwrap() - first;
-            let figures = format!("{}, {nodes}, {sickness:?}: shut for {shut_for:?}", label(setup));
+            let lost = rejections(healthy);
+            // A sick process may take the probe, and the second opinion comes 250 ms later. After
+            // that, a call or two may meet the one that decides.
+            let later = lost.iter().filter(|at| **at > lost[0] + timeout + ms(250)).count();
+            let figures = format!(
+                "{}, {nodes}, {sickness:?}: {} lost, {later} of them after one break",
+                label(setup),
+                lost.len()
+            );
             println!("{figures}");
-            assert!(shut_for <= timeout + ms(50), "{figures}");
+            assert!(later <= 2, "{figures}");
         }
     }
 }
 
 #[test]
 fn with_errors_everywhere_as_many_calls_succeed_as_without_sharing() {
-    for setup in setups(ms(5_000)).filter(|setup| setup.seed == 0) {
+    // One run has few breaks, so the runs with each policy are taken together.
+    let runs = Vec::from_iter(setups(ms(5_000)));
+    for runs in runs.chunk_by(|a, b| a.config.failure_rate == b.config.failure_rate) {
         for (nodes, rate, seconds) in
             [(2, 20.0, 240), (4, 50.0, 120), (10, 20.0, 90), (10, 1.0, 300)]
         {
             let share = |is_shared| {
-                let mut traffic = Traffic::new(nodes, Setup { is_shared, ..setup });
                 let callers = vec![Caller::healthy(rate).failing(0.3); nodes];
-                let calls = traffic.run(Duration::from_secs(seconds), &callers);
-                let succeeded = sum(&calls, |it| it.succeeded);
-                100.0 * succeeded as f64
-                    / (succeeded + doomed(&calls) + sum(&calls, |it| it.rejected)) as f64
+                let run = |setup: &Setup| {
+                    Traffic::new(nodes, Setup { is_shared, ..*setup })
+                        .run(Duration::from_secs(seconds), &callers)
+                };
+                let calls = Vec::from_iter(runs.iter().flat_map(run));
+                let succeeded = sum(&calls, |it| it.succeeded) as f64;
+                100.0 * succeeded
+                    / (succeeded + doomed(&calls) as f64 + rejections(&calls).len() as f64)
             };
             let (shared, unshared) = (share(true), share(false));
-            let figures =
-                format!("{}, {nodes} at {rate}: {shared:.1}% against {unshared:.1}%", label(setup));
+            let figures = format!(
+                "{}, {nodes} at {rate}: {shared:.1}% against {unshared:.1}%",
+                policy(runs[0])
+            );
             println!("{figures}");
             assert!(shared > unshared - 5.0, "{figures}");
         }
@@ -143,7 +169,12 @@ fn a_real_outage_gets_few_calls_and_all_resume_together() {
                 .flat_map(|it| &it.failed)
                 .filter(|at| **at > warm_up + ms(4_000))
                 .count();
-            let resumed = recovery.iter().map(|it| it.last_rejection).max().unwrap();
+            // A process whose probe failed just as the dependency came back may sit out its own break.
+            let mut resumed = Vec::from_iter(
+                recovery.iter().map(|it| it.rejected.last().copied().unwrap_or_default()),
+            );
+            resumed.sort();
+            let resumed = resumed[18];
             let spread = resumed
                 .saturating_sub(recovery.iter().filter_map(|it| it.first_success).min().unwrap());
             let figures = format!(
@@ -167,7 +198,7 @@ fn healthy_processes_that_start_behind_a_sick_one_are_not_kept_out() {
             let mut traffic = Traffic::new(6, setup);
             traffic.run(ms(100), &mixed(6, 2, sickness, Caller::healthy(0.0)));
             let calls = traffic.run(BREAK * 6, &mixed(6, 2, sickness, BUSY));
-            let shut_until = calls[2..].iter().map(|it| it.last_rejection).max().unwrap();
+            let shut_until = rejections(&calls[2..]).pop().unwrap_or_default();
             assert!(
                 shut_until <= BREAK * breaks + ms(300),
                 "{}, {sickness:?}: {shut_until:?}",

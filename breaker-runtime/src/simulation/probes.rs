@@ -226,3 +226,21 @@ fn a_process_that_has_not_failed_gives_one_second_opinion_on_a_failed_probe() {
         assert_eq!(world.admit(2).is_ok(), state == Closed);
     }
 }
+
+#[test]
+fn a_process_that_has_succeeded_gives_one_second_opinion_on_a_slow_probe() {
+    let mut world = World::new(4, IN_A_ROW);
+    [1, 2].into_iter().for_each(|node| world.succeed(node, 1));
+    world.run(ms(250));
+    world.fail(0, 5);
+    world.run(ms(5_010));
+    let slow = world.admit(0).unwrap();
+    assert!(world.admit(1).is_err());
+    world.run(ms(250));
+    assert!(world.admit(3).is_err());
+    world.fail(1, 1);
+    assert!(world.admit(2).is_err());
+    slow.end(Outcome::Failure);
+    world.run(ms(10));
+    assert!(world.admit(2).is_err() && world.admit(3).is_err());
+}

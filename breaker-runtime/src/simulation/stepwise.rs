@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::breaker::{Breaker, BreakerInner, CircuitBreakerError, RawPermit, Rejection};
 use crate::fleet::Wait;
-use crate::machine::{Generation, Outcome, PackedAdmission};
+use crate::machine::{Admission, Generation, LeaseId, Outcome, PackedAdmission};
 
 pub type Permit = RawPermit<Arc<BreakerInner>>;
 pub type Admitted = Result<Permit, CircuitBreakerError>;
@@ -61,6 +61,17 @@ impl Waiting {
 }
 
 impl Permit {
+    pub(super) fn lease(&self) -> Option<LeaseId> {
+        match self.admission()? {
+            Admission::Probe(lease) if lease != LeaseId::TRIAL => Some(lease),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_probe(&self) -> bool {
+        self.lease().is_some()
+    }
+
     pub(super) fn end(mut self, outcome: Outcome) {
         self.finish(outcome);
     }

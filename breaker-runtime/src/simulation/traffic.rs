@@ -45,12 +45,10 @@ pub struct Setup {
 #[derive(Clone, Debug, Default)]
 pub struct Calls {
     pub succeeded: u64,
-    pub rejected: u64,
-    /// When each failed call began.
+    /// When each of these calls began.
+    pub rejected: Vec<Duration>,
     pub failed: Vec<Duration>,
     pub first_success: Option<Duration>,
-    pub first_rejection: Option<Duration>,
-    pub last_rejection: Duration,
 }
 
 struct Running {
@@ -134,11 +132,7 @@ impl Traffic {
         let began = self.world.now();
         match answer {
             Ok(permit) => self.running.push(Running { node, permit, began, retries }),
-            Err(_) => {
-                calls[node].rejected += 1;
-                calls[node].first_rejection.get_or_insert(began);
-                calls[node].last_rejection = began;
-            }
+            Err(_) => calls[node].rejected.push(began),
         }
     }
 

@@ -29,9 +29,9 @@ const REASONS: [(Reason, &str); 11] = [
     (Reason::Rejoined, "rejoined"),
 ];
 
-/// By the number that an open record has in the place of the probes that passed.
-const SECOND_OPINIONS: [SecondOpinion; 3] =
-    [SecondOpinion::FromHealthy, SecondOpinion::FromAnyone, SecondOpinion::Given];
+/// By the number that stands for it in the place of a lease's id.
+const SECOND_OPINIONS: [(u32, SecondOpinion); 2] =
+    [(LeaseId::LIMIT, SecondOpinion::FromAnyone), (LeaseId::LIMIT + 1, SecondOpinion::Given)];
 
 /// A breaker's last command, as its keys' entries name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,10 +120,9 @@ impl StoredRecord {
 
     fn encode(&self, offset: Offset) -> String {
         let Record { phase, reason, cause, second_opinion, command_id, .. } = &self.record;
-        let opinion = SECOND_OPINIONS.iter().position(|it| it == second_opinion).unwrap_or(0);
         let (name, until, round, passed, leases) = match phase {
             Phase::Closed => ("closed", Time::NEVER, 0, 0, &[][..]),
-            Phase::Open { until, round } => ("open", *until, *round, opinion as u32, &[][..]),
+            Phase::Open { until, round } => ("open", *until, *round, 0, &[][..]),
             Phase::HalfOpen { round, passed, leases } => {
                 ("half-open", Time::NEVER, *round, *passed, &leases[..])
             }
@@ -143,9 +142,13 @@ impl StoredRecord {
         for lease in leases {
             let _ = write!(line, " {} {}", lease.id.0, offset.to_store(lease.until));
         }
-        // To release 0.1 this pair is a lease that has run out, and it takes only so many.
-        if let Some(under) = self.under.filter(|_| leases.len() < MOST_PROBES as usize) {
-            let _ = write!(line, " {} {}", under.tag, under.at.max(1));
+        // To release 0.1 these pairs are leases that have run out, and it takes only so many.
+        let opinion = SECOND_OPINIONS.iter().find(|(_, known)| known == second_opinion);
+        let notes = [opinion.map(|(id, _)| (*id, 1)), self.under.map(|it| (it.tag, it.at.max(1)))];
+        for (id, at) in
+            notes.into_iter().flatten().take((MOST_PROBES as usize).saturating_sub(leases.len()))
+        {
+            let _ = write!(line, " {id} {at}");
         }
         line
     }
@@ -196,6 +199,7 @@ fn decode<'a>(
     let [serial, since, until, round, passed, successes, failures, command_id, command_at] = *fixed;
     let pairs = pairs.chunks_exact(2).filter_map(|it| Some((u32::try_from(it[0]).ok()?, it[1])));
     let under = pairs.clone().find(|(tag, _)| tag & CommandStamp::TAGGED != 0);
+    let opinion = SECOND_OPINIONS.iter().find(|(id, _)| pairs.clone().any(|pair| pair.0 == *id));
 
     // After the store's clock was set back the record lies in the future. It then starts now.
     let ahead = (since - offset.to_store(now)).max(0);
@@ -224,14 +228,13 @@ fn decode<'a>(
         }
         _ => return Err(Undecoded::Newer),
     };
-    let opinion = SECOND_OPINIONS.get(passed as usize).filter(|_| name == "open");
     let mut record = Record {
         generation,
         phase,
         reason: REASONS.iter().find(|(_, word)| *word == reason).map_or(usual_reason, |it| it.0),
         since: local(since, Time::MIN),
         cause: Counts::new(successes.unsigned_abs(), failures.unsigned_abs()),
-        second_opinion: opinion.copied().unwrap_or(SecondOpinion::FromHealthy),
+        second_opinion: opinion.map_or(SecondOpinion::FromHealthy, |it| it.1),
         command_id,
         command_at: local(command_at, Time::MIN).min(now),
     };

@@ -142,8 +142,8 @@ impl EntryCopy {
         self.pool.succeeded_at()
     }
 
-    pub fn has_unsent_failures(&self, now: Time) -> bool {
-        self.pool.has_unsent_failures(now)
+    pub fn has_unsent_failures(&self) -> bool {
+        self.pool.has_unsent_failures()
     }
 
     /// Whether the store lacks something that it should get even if the breaker is dropped.
@@ -152,10 +152,9 @@ impl EntryCopy {
     }
 
     /// Whether a failure or a change of state has yet to reach the store.
-    pub fn has_urgent_news(&self, now: Time) -> bool {
+    pub fn has_urgent_news(&self) -> bool {
         let is_sending = self.in_flight == Some(Request::Batch { has_failures: true });
-        is_sending
-            || (self.has_news() && (self.record.has_intents() || self.has_unsent_failures(now)))
+        is_sending || (self.has_news() && (self.record.has_intents() || self.has_unsent_failures()))
     }
 
     /// Whether a call or a change of state depends on the next request.
@@ -251,7 +250,7 @@ impl EntryCopy {
             return sync.min(when(self.needs_read, next_poll));
         }
         let batch = match self.pool.unsent_since() {
-            Some(_) if self.has_unsent_failures(now) || self.pool.has_streak() => {
+            Some(_) if self.has_unsent_failures() || self.pool.has_streak() => {
                 self.requested_at.plus(MIN_BATCH_INTERVAL)
             }
             since => since.map_or(Time::NEVER, next_sync),
@@ -307,7 +306,7 @@ impl EntryCopy {
         if let Some(swap) = self.record.propose(parent, keep, offset, self.seen_at, now) {
             return Some((Request::Swap, Action::Swap(swap)));
         }
-        let request = Request::Batch { has_failures: self.has_unsent_failures(now) };
+        let request = Request::Batch { has_failures: self.has_unsent_failures() };
         let edits = self.pool.take_batch(settings, parent, offset, now);
         Some((request, Action::Apply(Batch { generation: self.record().generation, edits, keep })))
     }

@@ -5,9 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::fleet::entry::{CommandStamp, Found, Offset, Reading, StoreTime, StoredRecord};
-use crate::machine::{
-    Generation, Intent, LeaseId, Origin, Reason, Record, SecondOpinion, Settings, Time,
-};
+use crate::machine::{Generation, Intent, LeaseId, Origin, Reason, Record, Settings, Time};
 use crate::store::{Swap, Token};
 
 /// A command that is sent this soon is dated by the store's own clock.
@@ -53,7 +51,7 @@ impl Queued {
     }
 
     fn is_second_opinion(&self) -> bool {
-        self.intent == Intent::SecondOpinion(SecondOpinion::Given)
+        matches!(self.intent, Intent::SecondOpinion { .. })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::fleet::pace::IDLE_AFTER;
-use crate::machine::{SecondOpinion, Time};
+use crate::machine::Time;
 
 /// This many successes within [`RUN_SPAN`] are a run. A warm-up call or two are not.
 const RUN: usize = 3;
@@ -25,7 +25,7 @@ pub(super) struct History {
     was_open: bool,
     usual_successes: u32,
     usual_failures: u32,
-    /// When a break ended that this process had sat out without a failure of its own.
+    /// When a trip of the fleet ended, during which this process had no failure of its own.
     misled_at: Time,
     /// The probes that it has seen fail since the fleet last tripped.
     failed_probes: u8,
@@ -85,9 +85,8 @@ impl History {
 
     /// A process that restarts has never failed, so a clean slate alone is weak evidence. One that
     /// has sat through two failed probes is at least not restarting.
-    pub fn can_give(&self, opinion: SecondOpinion) -> bool {
-        let is_healthy = self.last_success() != Time::MIN || self.failed_probes >= 2;
-        self.streak == 0 && (is_healthy || opinion == SecondOpinion::FromAnyone)
+    pub fn is_healthy(&self) -> bool {
+        self.streak == 0 && (self.last_success() != Time::MIN || self.failed_probes >= 2)
     }
 
     pub fn note_open(&mut self) {
@@ -106,7 +105,7 @@ impl History {
         self.failed_probes = self.failed_probes.saturating_add(1);
     }
 
-    /// A trip that it obeyed has ended in a recovery.
+    /// The fleet's trip has ended, and not by a command.
     pub fn note_recovery(&mut self, now: Time) {
         if self.streak == 0 && self.last_success() != Time::MIN {
             self.misled_at = now;

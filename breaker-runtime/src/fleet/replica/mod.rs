@@ -29,13 +29,16 @@ use super::member::Effects;
 use super::pace::next_sync;
 use crate::machine::{
     Admission, Change, Command, Count, Counts, Epoch, Force, Generation, Intent, LeaseId, Machine,
-    Origin, Outcome, Phase, Reason, SecondOpinion, StateMachine, Status, Time, View,
+    Origin, Outcome, Phase, Reason, StateMachine, Status, Time, View,
 };
 use crate::store::{Action, StoreError};
 use crate::warning::Warning;
 
 /// Times from two processes that are closer than this may be in either order.
 const CLOCK_ERROR: Duration = Duration::from_millis(100);
+
+/// A probe that runs for longer gets a second opinion.
+const SLOW_PROBE: Duration = Duration::from_millis(250);
 
 /// What a process makes of the fleet's record.
 #[derive(Clone, Copy, PartialEq)]
@@ -133,7 +136,7 @@ impl Replica {
     }
 
     pub(super) fn has_urgent_news(&self) -> bool {
-        self.fleet.has_urgent_news(self.now)
+        self.fleet.has_urgent_news()
     }
 
     /// Whether the next failure has to be seen at once: to be sent, or because it may complete the
@@ -144,8 +147,7 @@ impl Replica {
             self.own.settings().window().is_none()
                 && self.pooled_counts(self.now).is_some_and(is_longer)
         };
-        self.own.is_counting()
-            && (!self.fleet.has_unsent_failures(self.now) || is_fleets_streak_longer())
+        self.own.is_counting() && (!self.fleet.has_unsent_failures() || is_fleets_streak_longer())
     }
 
     // Waiting for the store
@@ -192,14 +194,19 @@ impl Replica {
         {
             let lease = LeaseId::random(self.own.rng());
             (lease, Intent::Lease(lease))
-        } else if self.can_give_second_opinion() {
-            (LeaseId::TRIAL, Intent::SecondOpinion(SecondOpinion::Given))
+        } else if self.can_give_second_opinion() && self.is_second_opinion_due(now) {
+            (LeaseId::TRIAL, Intent::SecondOpinion { is_healthy: self.history.is_healthy() })
         } else {
             return None;
         };
         self.push(intent, now);
         self.leases.ask(lease);
         Some(lease)
+    }
+
+    /// A process alone is not held up by its own record, whatever the store has made of that.
+    fn needs_fleets_lease(&self) -> bool {
+        !self.own.phase().is_forced() && (self.fleet.has_peers() || self.leases.unused() > 0)
     }
 
     /// How many of the fleet's probes the own breaker would let run.
@@ -211,11 +218,16 @@ impl Replica {
     }
 
     fn can_give_second_opinion(&self) -> bool {
-        let record = self.fleet.record();
-        record.awaits_second_opinion()
+        self.fleet.record().awaits_second_opinion(self.history.is_healthy())
             && self.own.is_counting()
             && self.fleet.reach() != Reach::Lost
-            && self.history.can_give(record.second_opinion)
+            && self.history.failing_since().is_none()
+    }
+
+    /// A sick process may hold the probe for long, or be killed with it.
+    fn is_second_opinion_due(&self, now: Time) -> bool {
+        let record = self.fleet.record();
+        matches!(record.phase, Phase::Open { .. }) || now.since(record.since) >= SLOW_PROBE
     }
 
     // Requests and replies
@@ -392,7 +404,7 @@ impl Replica {
             Some(fleet.reason).filter(|_| is_recovery && is_news(fleet.since))
         };
 
-        if self.stance == Stance::Obeys {
+        if self.stance != Stance::Free {
             // A process can miss the closed period between two trips.
             let is_next_trip = matches!(fleet.phase, Phase::Open { round: 0, .. });
             if is_next_trip || matches!(fleet.reason, Reason::ProbesSucceeded | Reason::Withdrawn) {
@@ -424,6 +436,7 @@ impl Replica {
     fn show(&mut self, now: Time) {
         let (own, fleet, settings) = (self.own.phase(), self.fleet.record(), self.own.settings());
         self.shows_fleet = self.stance == Stance::Obeys
+            && self.fleet.has_peers()
             && !own.is_forced()
             && own.rejects_until(settings) <= fleet.phase.rejects_until(settings).max(now);
         let phase = if self.shows_fleet { &fleet.phase } else { own };
@@ -505,7 +518,7 @@ impl StateMachine for Replica {
     fn admit(&mut self, now: Time) -> Admission {
         let admission = match self.stance {
             Stance::Doubts => Admission::Probe(LeaseId::TRIAL),
-            Stance::Obeys if !self.own.phase().is_forced() => {
+            Stance::Obeys if self.needs_fleets_lease() => {
                 let may_probe = self.own_probes(now) > 0;
                 let Some(lease) = may_probe.then(|| self.leases.start()).flatten() else {
                     return self.view().phase.without_probe(now);
@@ -553,8 +566,9 @@ impl StateMachine for Replica {
         *self.own.rng() = rng;
         if is_for_fleet {
             self.fleet.push(Intent::Probe(lease, outcome), now, seed, self.own.settings());
-            if outcome == Outcome::Failure && self.history.failing_since().is_some() {
-                self.push(Intent::SecondOpinion(SecondOpinion::FromAnyone), now);
+            let has_reopened = matches!(self.fleet.record().phase, Phase::Open { .. });
+            if has_reopened && self.history.failing_since().is_some() {
+                self.push(Intent::InviteAnyone, now);
             }
         }
         self.expire(now);

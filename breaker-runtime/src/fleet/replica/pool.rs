@@ -22,6 +22,8 @@ pub(super) struct Pool {
     slides_at: Time,
     unsent: Tally,
     unsent_since: Time,
+    /// A failure has been added since then.
+    has_failed: bool,
     /// When a process last sent a success.
     succeeded_at: Time,
     /// What this process adds to `signed` with each batch. That is a multiple of it, by the number
@@ -44,6 +46,7 @@ impl Pool {
             slides_at: Time::MIN,
             unsent: policy.tally().recent(KEEP_UNSENT),
             unsent_since: Time::NEVER,
+            has_failed: false,
             succeeded_at: Time::MIN,
             signature: rng.i32(1..1 << 20),
             seen_outcomes: 0,
@@ -79,8 +82,11 @@ impl Pool {
         (self.unsent_since != Time::NEVER).then_some(self.unsent_since)
     }
 
-    pub fn has_unsent_failures(&self, now: Time) -> bool {
-        self.unsent_since().is_some() && self.unsent.counts(now).failures > 0
+    pub fn has_unsent_failures(&self) -> bool {
+        match self.unsent {
+            Tally::InARow(streak) => streak.failures > 0,
+            Tally::Window(_) => self.has_failed,
+        }
     }
 
     /// Whether successes change nothing: they are counted in a row, and there is no streak to end.
@@ -95,12 +101,13 @@ impl Pool {
 
     pub fn add(&mut self, count: Count, now: Time) {
         self.unsent.add(count);
+        self.has_failed |= matches!(count, Count::Failure(_));
         self.unsent_since = self.unsent_since.min(now);
     }
 
     pub fn drop_unsent(&mut self) {
         self.unsent.clear();
-        self.unsent_since = Time::NEVER;
+        (self.unsent_since, self.has_failed) = (Time::NEVER, false);
     }
 
     /// The record has a new generation, whose counts start from nothing.

@@ -133,6 +133,7 @@ fn ten_thousand_keys_take_a_kibibyte_each_and_one_pair_of_threads() {
     node.flush();
 
     assert!(used() - before <= 10_000 * 1024, "{} bytes", used() - before);
+    assert!(redis.run::<u64>(&["MEMORY", "USAGE", &format!("{ID}:%keys")]) <= 4_096);
     wait_until("the survey of its keys to end", || node.status("Threads") == 3);
     // On a loaded machine a call may wait in vain, but no round may fail.
     assert!(!node.log().contains("is unavailable"));
