@@ -62,7 +62,9 @@ fn they_agree_on_keys_that_only_one_has_used_and_on_their_parents_commands() {
             commands.iter().for_each(|command| node.order(command));
             settle(node);
         };
-        order(one, &["parent", "reset", "key forced", "force-open", "key open"]);
+        // That release orders commands by their times, which it knows only to a millisecond.
+        order(one, &["parent", "reset"]);
+        order(one, &["key forced", "force-open", "key open"]);
         one.fail(5);
         settle(one);
         for key in ["key forced", "key open"] {
