@@ -59,7 +59,7 @@ impl Work {
         self.waiters.remove(&slot);
     }
 
-    fn has_ended(&self) -> bool {
+    pub fn has_ended(&self) -> bool {
         self.is_closing && !self.schedule.keeps_any()
     }
 }

@@ -54,8 +54,11 @@ impl Slot {
 
     /// Gives the slot to `member`, and keeps that alive until it has nothing to send.
     pub fn keep_until_sent(&self, member: Arc<dyn Member>) {
-        let keeps = !self.client.is_down();
-        self.client.with_work(|work| work.schedule.hand_over(self.id, &member, keeps));
+        self.client.with_work(|work| {
+            // Only the worker releases a member, so none may be kept once that has ended.
+            let keeps = !self.client.is_down() && !work.has_ended();
+            work.schedule.hand_over(self.id, &member, keeps);
+        });
     }
 }
 

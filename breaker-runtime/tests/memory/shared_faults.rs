@@ -232,6 +232,23 @@ fn a_flush_is_true_after_the_last_breaker_was_dropped() {
 }
 
 #[test]
+fn a_listing_that_ends_after_the_last_breaker_was_dropped_leaves_nothing_to_flush() {
+    if in_own_process(&[]) {
+        let store = Switched::default();
+        let gate = store.0.list_gate.lock();
+        let parent = shared(store.clone());
+        fail(&parent.key("eu"), 1);
+        eventually(|| store.0.listings.load(SeqCst) == 1);
+        // The listing holds the index, so the store's worker ends before the index has its news.
+        drop(parent);
+        sleep(ms(500));
+        drop(gate);
+        eventually(|| Arc::strong_count(&store.0) == 1);
+        assert!(flush());
+    }
+}
+
+#[test]
 fn check_passes_after_an_idle_connection_was_closed() {
     if in_own_process(&[]) {
         let store = Switched::default();

@@ -27,6 +27,9 @@ pub struct Switches {
     pub clock_set_back: AtomicU64,
     /// Requests wait for whoever holds this.
     pub gate: Mutex<()>,
+    /// Listings wait for whoever holds this.
+    pub list_gate: Mutex<()>,
+    pub listings: AtomicUsize,
     pub connections: AtomicUsize,
     pub subscriptions: AtomicUsize,
 }
@@ -93,6 +96,8 @@ impl Connection for Line {
     }
 
     fn list(&mut self, prefix: &str) -> Result<Vec<String>, StoreError> {
+        self.store.0.listings.fetch_add(1, SeqCst);
+        drop(self.store.0.list_gate.lock());
         self.data.list(prefix)
     }
 }
