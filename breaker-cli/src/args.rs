@@ -94,7 +94,7 @@ fn name(text: &str) -> Result<String, &'static str> {
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
-    let span = humantime::parse_duration(text.trim()).map_err(|cause| cause.to_string())?;
+    let span = limits::parse_duration(text.trim()).map_err(|cause| cause.to_string())?;
     limits::duration(span)?;
     Ok(span)
 }

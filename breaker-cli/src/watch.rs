@@ -142,10 +142,12 @@ fn is_at_rest(report: &Report) -> bool {
     (report.standing.as_ref()).is_ok_and(|it| it.state == State::Closed && !it.forced)
 }
 
-/// A new generation in the same state is a change too: a reset, or a probe that failed at once.
+/// A new generation in the same state is a change too: a reset, or a probe that failed at once. The
+/// first probe is not, as the breaker has been half-open since its break ended.
 fn is_change(old: Option<&Report>, new: &Report) -> bool {
     let generation = |it: &Report| it.standing.as_ref().map_or(0, |it| it.generation);
-    let is_new_period = ![0, old.map_or(0, generation)].contains(&generation(new));
+    let is_half_open = new.standing.as_ref().is_ok_and(|it| it.state == State::HalfOpen);
+    let is_new_period = !is_half_open && ![0, old.map_or(0, generation)].contains(&generation(new));
     is_new_period || old.map_or(!is_at_rest(new), |old| table::state(old) != table::state(new))
 }
 

@@ -2,7 +2,8 @@
 //!
 //! Left alone, a `move` closure takes only the fields that it uses, and copies those that are
 //! `Copy`. In `fn commit(mut self) { self.open = false; .. }` it would change the copy, and `Drop`
-//! would still see `true`.
+//! would still see `true`. And an `async fn` may point such an argument at one of its locals, which
+//! a captured variable would outlive.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -23,15 +24,22 @@ pub struct Captures {
 
 impl Captures {
     pub fn of(function: &Function) -> Self {
-        let mut captures = Self::default();
+        let (mut captures, is_async) = (Self::default(), function.signature.asyncness.is_some());
         for parameter in &function.signature.inputs {
             let (attributes, names) = mutable_bindings(parameter);
             let conditions: Vec<_> =
                 attributes.iter().filter(|it| it.path().is_ident("cfg")).collect();
-            for name in names {
+            for (keyword, name) in names {
                 // One that the body never names keeps its warning.
                 if find_ident(function.body.stream(), &name.to_string()).is_some() {
-                    captures.whole.extend(hygienic!(#(#conditions)* let _ = &#name;));
+                    captures.whole.extend(match keyword.filter(|_| is_async) {
+                        // With the user's `mut`, a needless one is still reported, and only once.
+                        Some(keyword) => hygienic! {
+                            #(#conditions)* let _ = &mut #name;
+                            #(#conditions)* let #keyword #name = #name;
+                        },
+                        None => hygienic!(#(#conditions)* let _ = &#name;),
+                    });
                 }
                 if assigns_to_field(function.body.stream(), &name) {
                     captures.allow = Some(hygienic!(#[allow(unused_assignments)]));
@@ -42,25 +50,29 @@ impl Captures {
     }
 }
 
-fn mutable_bindings(parameter: &FnArg) -> (&[Attribute], Vec<Ident>) {
+/// A name, with its `mut` if it can be bound again.
+type Binding = (Option<TokenTree>, Ident);
+
+fn mutable_bindings(parameter: &FnArg) -> (&[Attribute], Vec<Binding>) {
     match parameter {
         FnArg::Receiver(receiver) => {
-            let name = receiver.mutability.map(|_| receiver.self_token.into());
+            let name = receiver.mutability.map(|_| (None, receiver.self_token.into()));
             (&receiver.attrs, Vec::from_iter(name))
         }
         FnArg::Typed(typed) => (&typed.attrs, names_after_mut(typed.pat.to_token_stream())),
     }
 }
 
-fn names_after_mut(pattern: TokenStream) -> Vec<Ident> {
+fn names_after_mut(pattern: TokenStream) -> Vec<Binding> {
     let tokens: Vec<TokenTree> = pattern.into_iter().collect();
     let names =
         tokens.iter().enumerate().flat_map(|(index, token)| match (&tokens[..index], token) {
             (_, TokenTree::Group(group)) => names_after_mut(group.stream()),
             // `&mut Point { .. }` binds no `Point`.
             ([.., reference, _], _) if is_punct(reference, '&') => Vec::new(),
-            ([.., keyword], TokenTree::Ident(name)) if is_ident(keyword, "mut") => {
-                vec![name.clone()]
+            ([before @ .., keyword], TokenTree::Ident(name)) if is_ident(keyword, "mut") => {
+                let is_reference = before.last().is_some_and(|it| is_ident(it, "ref"));
+                vec![((!is_reference).then(|| keyword.clone()), name.clone())]
             }
             _ => Vec::new(),
         });

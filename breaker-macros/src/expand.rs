@@ -8,13 +8,13 @@
 //!     Err(__rejection) => return refuse(&__returns, __rejection.error()),
 //! };
 //! let __body = __returns.body(move || { .. });
-//! __call.run(__returns.classifier(__returns.every_error()), __body)
+//! __call.run(__returns.classifier(__returns.every_error(), ..), __body)
 //! ```
 //!
 //! The rejection returns before the body's closure exists, so a fallback and the body may both
 //! move the arguments, and a future does not keep room for the rejection while the body runs.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Expr, Result, Type};
 
@@ -34,18 +34,20 @@ pub fn function(options: &Options, function: &Function) -> Result<TokenStream> {
     if let Some(limit) = options.get("call_timeout") {
         setup.extend(bind_call_timeout(limit, options, &shape)?);
     }
-    let call = Call { options, function, shape: &shape, breaker: lookup.reference };
+    let call = Call { options, function, shape: &shape, owns_breaker: lookup.is_owned };
 
     let Captures { whole, allow } = Captures::of(function);
     let body = &function.body;
-    let closure = if whole.is_empty() {
-        hygienic!(move || #body)
-    } else {
+    let closure = |body: &Group| {
+        if whole.is_empty() {
+            return hygienic!(move || #body);
+        }
         let block = function.block(hygienic!(#whole match () { () => #body }));
         hygienic!(move || #block)
     };
     let statements = match &shape {
         Shape::Sync => {
+            let closure = closure(body);
             let guarded = call.guard(hygienic!(#allow let __body = __returns.body(#closure);))?;
             hygienic!(#setup #guarded)
         }
@@ -57,26 +59,34 @@ pub fn function(options: &Options, function: &Function) -> Result<TokenStream> {
             )?;
             hygienic!(#setup #guarded)
         }
-        Shape::AsyncTail(tail) => {
+        Shape::AsyncBlock(tail) => {
             let block = &tail.block;
             let guarded = call.guard(hygienic!(let __body = __returns.future(move || #block);))?;
             tail.rebuild(setup, hygienic!(async move { #guarded }))
         }
-        Shape::Future { boxed } => {
+        Shape::Future { boxed, tail } => {
             let (import, returns) = (options.import()?, output::nameable(&function.returns));
-            let guarded =
-                call.guard(hygienic!(let __body = __returns.future(move || __future);))?;
-            let mut future = hygienic!(async move { #guarded });
-            if *boxed {
-                future = hygienic!(__runtime::Box::pin(#future));
-            }
-            hygienic! {
-                #import
-                #setup
-                #allow
-                let __future = __runtime::evaluate::<#returns>(#closure);
-                #future
-            }
+            let make = match tail {
+                None => {
+                    let closure = closure(body);
+                    hygienic!(__runtime::evaluate::<#returns>(#closure))
+                }
+                Some(tail) => {
+                    let block = &tail.block;
+                    let end = hygienic!(__returns.set_aside(__place, #block));
+                    let closure = closure(&function.block(tail.rebuild(TokenStream::new(), end)));
+                    hygienic!({
+                        let mut __tail = ::core::option::Option::None;
+                        let __place = &mut __tail;
+                        let __early = __runtime::evaluate::<#returns>(#closure);
+                        __runtime::Either::tail_or(__tail, __early)
+                    })
+                }
+            };
+            let future =
+                call.guard_now(hygienic!(#allow let __body = __returns.future(move || #make);))?;
+            let future = if *boxed { hygienic!(__runtime::Box::pin(#future)) } else { future };
+            hygienic!(#import #setup #future)
         }
     };
     let (head, attributes) = (&function.head, &function.inner_attributes);
@@ -139,17 +149,22 @@ struct Call<'a> {
     options: &'a Options,
     function: &'a Function,
     shape: &'a Shape,
-    breaker: TokenStream,
+    owns_breaker: bool,
 }
 
 impl Call<'_> {
     /// `body` binds `__body` to a closure that runs the call or, when it is async, makes its future.
     fn guard(&self, body: TokenStream) -> Result<TokenStream> {
-        let (import, breaker) = (self.options.import()?, &self.breaker);
-        let (result, rejected, classify) = (self.result_type(), self.rejected()?, self.classify()?);
+        let (import, result) = (self.options.import()?, self.result_type());
+        let breaker = if self.owns_breaker { hygienic!(&__breaker) } else { hygienic!(__breaker) };
+        let rejected = self.rejected(hygienic!(__rejection.error()))?;
+        let classifier = with_error_text(self.classify()?);
         let (admit, run) = match self.shape {
-            Shape::Sync => (hygienic!(admit(#breaker)), hygienic!(__call.run(#classify, __body))),
-            _ => (hygienic!(admit_async(#breaker).await), self.run_async(&classify)),
+            Shape::Sync => (hygienic!(admit(#breaker)), hygienic!(__call.run(#classifier, __body))),
+            _ => {
+                let running = self.running(&classifier);
+                (hygienic!(admit_async(#breaker).await), hygienic!(#running.await))
+            }
         };
         // The body comes before the classifier, whose closure may need a type that only the body
         // reveals: the one behind an `impl Trait`.
@@ -165,18 +180,48 @@ impl Call<'_> {
         }))
     }
 
-    fn run_async(&self, classify: &TokenStream) -> TokenStream {
+    /// The same for a body that does some of its work before it returns a future. That may run only
+    /// once the call is admitted, so admission cannot wait for the first poll.
+    fn guard_now(&self, body: TokenStream) -> Result<TokenStream> {
+        let (result, classify) = (self.result_type(), self.classify()?);
+        let admit = if self.owns_breaker { hygienic!(admit_owned) } else { hygienic!(admit) };
+        let classify = hygienic!(move |__result| __returns.classify(#classify, __result));
+        let running = self.running(&with_error_text(classify));
+        let rejected = self.rejected(hygienic!(__error))?;
+        // The future may outlive the arguments, so a fallback that reads them runs at once.
+        let rejected = match self.options.get("fallback") {
+            Some(it) if is_sync_closure(it) && self.function.has_argument_in(&it.tokens) => {
+                hygienic!(::core::future::ready(#rejected))
+            }
+            Some(it) if !is_sync_closure(it) => hygienic!(async move { #rejected }),
+            _ => hygienic!(__runtime::lazily(move || #rejected)),
+        };
+        Ok(hygienic!({
+            let __returns = __runtime::returns::<#result, _>();
+            match __runtime::#admit(__breaker) {
+                ::core::result::Result::Ok(__call) => {
+                    #body
+                    __runtime::Either::First { future: __runtime::Prepared::new(#running) }
+                }
+                ::core::result::Result::Err(__rejection) => {
+                    let __error = __rejection.error();
+                    __runtime::Either::Second { future: #rejected }
+                }
+            }
+        }))
+    }
+
+    /// The future of an admitted call.
+    fn running(&self, classifier: &TokenStream) -> TokenStream {
         let Some(limit) = self.options.get("call_timeout") else {
-            return hygienic!(__runtime::Running::new(__call, #classify, __body).await);
+            return hygienic!(__runtime::Running::new(__call, #classifier, __body));
         };
         let timed_out = self.refuse(hygienic!(__timeout));
-        let run = hygienic! {
-            match __runtime::Running::within(__call_timeout, __call, #classify, __body).await {
-                ::core::result::Result::Ok(__result) => __result,
-                ::core::result::Result::Err(__timeout) => #timed_out,
-            }
+        let on_timeout = hygienic!(move |__timeout| #timed_out);
+        let running = hygienic! {
+            __runtime::Running::within(__call_timeout, #on_timeout, __call, #classifier, __body)
         };
-        site::if_feature("tokio", run, &limit.option, "`call_timeout`")
+        site::if_feature("tokio", running, &limit.option, "`call_timeout`")
     }
 
     /// The call's `Result`, where the signature spells it out.
@@ -207,43 +252,47 @@ impl Call<'_> {
         hygienic!(__runtime::refuse(#returns, #error))
     }
 
-    /// What a rejected call returns.
-    fn rejected(&self) -> Result<TokenStream> {
+    /// What a call returns that is rejected with `error`.
+    fn rejected(&self, error: TokenStream) -> Result<TokenStream> {
         let Some(value) = self.options.get("fallback") else {
-            return Ok(self.refuse(hygienic!(__rejection.error())));
+            return Ok(self.refuse(error));
         };
         let fallback = value.callable()?;
-        let closure = match &value.expr {
-            Expr::Closure(closure) => Some(closure),
-            _ => None,
-        };
-        let is_async_closure = closure.is_some_and(|closure| closure.asyncness.is_some());
-        let gives_async_block =
-            closure.is_some_and(|closure| matches!(unwrap(&closure.body), Expr::Async(_)));
+        let closure = if let Expr::Closure(closure) = &value.expr { Some(closure) } else { None };
         let is_sync = matches!(self.shape, Shape::Sync);
-        if is_sync && (is_async_closure || gives_async_block) {
+        if is_sync && closure.is_some() && !is_sync_closure(value) {
             return Err(value.error("can be async only on an async function: remove `async`"));
         }
-        Ok(if is_async_closure {
+        Ok(if closure.is_some_and(|closure| closure.asyncness.is_some()) {
             let fallback = typed_async_closure(fallback);
-            hygienic!(__returns.async_fallback(#fallback)(__rejection.error()).await)
-        } else if is_sync || (closure.is_some() && !gives_async_block) {
-            hygienic!(__returns.fallback(#fallback)(__rejection.error()))
+            hygienic!(__returns.async_fallback(#fallback)(#error).await)
+        } else if is_sync || is_sync_closure(value) {
+            hygienic!(__returns.fallback(#fallback)(#error))
         } else {
             // Only the compiler knows whether a path names an async function.
-            hygienic!(__returns.any_fallback(#fallback, __rejection.error()).await)
+            hygienic!(__returns.any_fallback(#fallback, #error).await)
         })
     }
 
+    /// A function from the result to its outcome.
     fn classify(&self) -> Result<TokenStream> {
-        let classifier = match (self.options.get("classify"), self.options.get("failure_if")) {
+        Ok(match (self.options.get("classify"), self.options.get("failure_if")) {
             (Some(classify), _) => classify.callable()?.clone(),
             (_, Some(predicate)) => {
                 let predicate = predicate.callable()?;
                 hygienic!(__returns.failure_if(#predicate))
             }
             _ => hygienic!(__returns.every_error()),
-        };
-        Ok(hygienic!(__returns.classifier(#classifier)))
+        })
     }
+}
+
+/// The runtime's classifier, which also gets the error's text where its type has one.
+fn with_error_text(classify: TokenStream) -> TokenStream {
+    hygienic!(__returns.classifier(#classify, |__error| __runtime::Shown(__error).debug_text()))
+}
+
+fn is_sync_closure(value: &Value) -> bool {
+    matches!(&value.expr, Expr::Closure(closure)
+        if closure.asyncness.is_none() && !matches!(unwrap(&closure.body), Expr::Async(_)))
 }

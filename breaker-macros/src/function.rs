@@ -4,10 +4,11 @@
 //! expand a function that is half written.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, Error, Result, ReturnType, Signature, Token, Type, Visibility};
+use syn::{Attribute, Error, FnArg, Result, ReturnType, Signature, Token, Type, Visibility};
 
-use crate::tokens::{group, is_punct, keep_precedence};
+use crate::tokens::{find_ident, group, is_punct, keep_precedence};
 
 pub struct Function {
     /// Everything before the body, which the expansion leaves alone.
@@ -54,6 +55,24 @@ impl Function {
     /// the edition whose rules drop the block's temporaries.
     pub fn block(&self, statements: TokenStream) -> Group {
         group(Delimiter::Brace, self.body.span(), statements)
+    }
+
+    /// Whether these tokens may name `self` or an argument.
+    pub fn has_argument_in(&self, tokens: &TokenStream) -> bool {
+        tokens.clone().into_iter().any(|token| match token {
+            TokenTree::Group(group) => self.has_argument_in(&group.stream()),
+            TokenTree::Ident(name) => {
+                self.signature.inputs.iter().any(|input| binds(input, &name.to_string()))
+            }
+            _ => false,
+        })
+    }
+}
+
+pub fn binds(parameter: &FnArg, name: &str) -> bool {
+    match parameter {
+        FnArg::Receiver(_) => name == "self",
+        FnArg::Typed(typed) => find_ident(typed.pat.to_token_stream(), name).is_some(),
     }
 }
 

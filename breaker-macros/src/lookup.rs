@@ -1,9 +1,9 @@
 //! How a call finds its breaker.
 
 use proc_macro2::TokenStream;
-use quote::ToTokens;
 use syn::{Expr, FnArg, Pat, Path, ReceiverKind, Result, Signature, Type, UnOp};
 
+use crate::function::binds;
 use crate::options::Options;
 use crate::shape::Shape;
 use crate::tokens::{find_ident, hygienic};
@@ -13,8 +13,8 @@ use crate::{output, site};
 pub struct Lookup {
     /// Binds `__breaker`. It runs first, while the arguments are all there.
     pub statement: TokenStream,
-    /// A `&Breaker`, from then on.
-    pub reference: TokenStream,
+    /// Whether that is a `Breaker`, and not a reference to one.
+    pub is_owned: bool,
 }
 
 impl Lookup {
@@ -27,23 +27,20 @@ impl Lookup {
                 hygienic!({ #site })
             }
         };
-        let (breaker, borrow) = match (options.get("key"), given) {
+        let (breaker, is_owned) = match (options.get("key"), given) {
             (Some(key), _) => {
                 let key = key.blame().borrow(&key.tokens);
-                (hygienic!(__runtime::breaker(#parent).key(#key)), hygienic!(&))
+                (hygienic!(__runtime::breaker(#parent).key(#key)), true)
             }
             // A clone writes to memory that all threads share, so it is the last resort.
             (None, Some(value)) if !can_borrow(value, signature, shape) => {
-                (hygienic!(__runtime::hold(__runtime::breaker(#parent))), hygienic!(&))
+                (hygienic!(__runtime::hold(__runtime::breaker(#parent))), true)
             }
-            (None, Some(_)) => (hygienic!(__runtime::breaker(#parent)), hygienic!()),
-            (None, None) => (parent, hygienic!()),
+            (None, Some(_)) => (hygienic!(__runtime::breaker(#parent)), false),
+            (None, None) => (parent, false),
         };
         let import = options.import()?;
-        Ok(Self {
-            statement: hygienic!(let __breaker = { #import #breaker };),
-            reference: hygienic!(#borrow __breaker),
-        })
+        Ok(Self { statement: hygienic!(let __breaker = { #import #breaker };), is_owned })
     }
 }
 
@@ -62,9 +59,7 @@ fn can_borrow(breaker: &Value, signature: &Signature, shape: &Shape) -> bool {
     // A future that is returned may have to outlive the argument, unless it holds it anyway.
     let outlives_call = match shape {
         Shape::Sync | Shape::Async => true,
-        Shape::AsyncTail(tail) => {
-            tail.is_whole_body() && find_ident(tail.block.clone(), &name).is_some()
-        }
+        Shape::AsyncBlock(tail) => find_ident(tail.block.clone(), &name).is_some(),
         Shape::Future { .. } => false,
     };
     outlives_call && parameters.all(is_shared_reference)
@@ -81,13 +76,6 @@ fn root(expr: &Expr) -> Option<&Path> {
         Expr::Reference(reference) => root(&reference.expr),
         Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => root(&unary.expr),
         _ => None,
-    }
-}
-
-fn binds(parameter: &FnArg, name: &str) -> bool {
-    match parameter {
-        FnArg::Receiver(_) => name == "self",
-        FnArg::Typed(typed) => find_ident(typed.pat.to_token_stream(), name).is_some(),
     }
 }
 

@@ -13,10 +13,11 @@ pub enum Shape {
     Sync,
     /// `async fn`: the body.
     Async,
-    /// A `fn` that ends in an async block, as those of `#[async_trait]` do: that block.
-    AsyncTail(Tail),
-    /// A `fn` that comes by a future in any other way: that future.
-    Future { boxed: bool },
+    /// A `fn` that is one async block, as those of `#[async_trait]` are: that block.
+    AsyncBlock(Tail),
+    /// A `fn` that comes by a future in any other way: the body, and then that future. `tail` is a
+    /// boxed async block at its end.
+    Future { boxed: bool, tail: Option<Tail> },
 }
 
 /// A body cut around the async block at its end.
@@ -37,16 +38,19 @@ impl Shape {
             return Self::Async;
         }
         let body: Vec<TokenTree> = function.body.stream().into_iter().collect();
-        if let Some(tail) = Tail::find(&body) {
-            return Self::AsyncTail(tail);
-        }
         let returns = &function.returns;
+        match Tail::find(&body) {
+            Some(tail) if tail.is_whole_body() => return Self::AsyncBlock(tail),
+            Some(tail) if tail.is_boxed() => return Self::Future { boxed: true, tail: Some(tail) },
+            Some(_) => return Self::Future { boxed: false, tail: None },
+            None => {}
+        }
         if output::future_output(returns).is_some()
             || output::is_box_future(returns)
             || box_pin_argument(&body).is_some()
         {
             let boxed = !output::takes_async_block(returns);
-            return Self::Future { boxed };
+            return Self::Future { boxed, tail: None };
         }
         Self::Sync
     }
@@ -107,8 +111,13 @@ impl Tail {
     }
 
     /// Whether no statement comes before the block.
-    pub fn is_whole_body(&self) -> bool {
-        !self.before.clone().into_iter().any(|token| is_punct(&token, ';'))
+    fn is_whole_body(&self) -> bool {
+        let ends_statement = |it| is_punct(&it, ';') || matches!(it, TokenTree::Group(_));
+        !self.before.clone().into_iter().any(ends_statement)
+    }
+
+    fn is_boxed(&self) -> bool {
+        self.parentheses.is_some() || !self.after.is_empty()
     }
 }
 

@@ -176,7 +176,9 @@ impl Value {
     }
 
     fn parse_duration(&self, text: &str) -> Result<TokenStream> {
-        match humantime::parse_duration(text) {
+        // humantime panics on a sum of exactly 2^64 seconds.
+        let parsed = std::panic::catch_unwind(|| humantime::parse_duration(text));
+        match parsed.unwrap_or(Ok(std::time::Duration::MAX)) {
             Ok(duration) => {
                 let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
                 Ok(hygienic!(::core::time::Duration::new(#seconds, #nanos)))

@@ -6,20 +6,12 @@ use std::num::NonZeroU32;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use smol_str::{SmolStr, ToSmolStr};
 
-use crate::store::url;
+use crate::label::{cut, label, without_logins};
 
 /// A longer key is kept as its digest, which bounds the memory of each.
 const LONGEST_KEPT: usize = 200;
-const LONGEST_LABEL: usize = 200;
-
-/// What is percent-encoded in the name and the namespace of a stored id.
-pub(crate) const ESCAPED_IN_NAMES: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
-const ESCAPED_IN_LABELS: &AsciiSet =
-    &ESCAPED_IN_NAMES.remove(b':').remove(b'=').remove(b'+').remove(b',');
 
 /// A string or an integer that picks one of a breaker's keys. `7` and `"7"` are the same key.
 #[diagnostic::on_unimplemented(
@@ -76,7 +68,7 @@ in_decimal!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
 /// A key as its breaker holds it. It has no `Debug`, as it may hold a secret.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct KeyName {
-    /// The whole key, or else its [`StoredKey`].
+    /// The whole key, or else its [`StoredKey`] as release 0.1 has it.
     text: SmolStr,
     is_whole: bool,
 }
@@ -84,12 +76,15 @@ pub(crate) struct KeyName {
 impl KeyName {
     pub fn new(key: &str) -> Self {
         let is_whole = key.len() <= LONGEST_KEPT;
-        Self { text: if is_whole { key.into() } else { StoredKey::of(key).to_smolstr() }, is_whole }
+        Self {
+            text: if is_whole { key.into() } else { StoredKey::released(key).to_smolstr() },
+            is_whole,
+        }
     }
 
     /// A key of this key.
     pub fn join(&self, key: &str) -> Self {
-        let own = self.stored();
+        let own = self.released();
         let joined = StoredKey {
             label: cut(format!("{}/{}", own.label, label(key))),
             digest: digest(&format!("{own}\n{key}")),
@@ -104,12 +99,25 @@ impl KeyName {
     }
 
     pub fn label(&self) -> String {
-        if self.is_whole { label(&self.text) } else { self.stored().label }
+        without_logins(self.released_label())
     }
 
     pub fn stored(&self) -> StoredKey {
+        self.released().renamed()
+    }
+
+    /// Whether release 0.1 stored it under another id.
+    pub fn is_renamed(&self) -> bool {
+        self.label() != self.released_label()
+    }
+
+    fn released_label(&self) -> String {
+        if self.is_whole { label(&self.text) } else { self.released().label }
+    }
+
+    fn released(&self) -> StoredKey {
         let kept = if self.is_whole { None } else { StoredKey::parse(&self.text) };
-        kept.unwrap_or_else(|| StoredKey::of(&self.text))
+        kept.unwrap_or_else(|| StoredKey::released(&self.text))
     }
 }
 
@@ -136,7 +144,17 @@ pub struct StoredKey {
 
 impl StoredKey {
     pub(crate) fn of(key: &str) -> Self {
+        Self::released(key).renamed()
+    }
+
+    /// As release 0.1 stored it, with a label that may hold a password.
+    fn released(key: &str) -> Self {
         Self { label: label(key), digest: digest(key) }
+    }
+
+    /// As it is shown and stored now. Nearly every key is its own result.
+    pub(crate) fn renamed(&self) -> Self {
+        Self { label: without_logins(self.label.clone()), digest: self.digest.clone() }
     }
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
@@ -146,7 +164,7 @@ impl StoredKey {
 
     /// Its label with enough of its digest to tell it from other keys with that label.
     pub fn distinct(&self) -> String {
-        Self { label: self.label.clone(), digest: format!("{:.8}", self.digest) }.to_string()
+        Self { digest: format!("{:.8}", self.digest), ..self.renamed() }.to_string()
     }
 }
 
@@ -154,21 +172,6 @@ impl fmt::Display for StoredKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}#{}", self.label, self.digest)
     }
-}
-
-fn label(key: &str) -> String {
-    let redacted = url::redact(key);
-    let encoded = utf8_percent_encode(&redacted, ESCAPED_IN_LABELS).flat_map(str::chars);
-    cut(encoded.take(LONGEST_LABEL).collect())
-}
-
-/// Cuts a label to its limit, between escapes.
-fn cut(mut label: String) -> String {
-    label.truncate(LONGEST_LABEL);
-    if let Some(cut_escape) = label.rfind('%').filter(|at| at + 3 > label.len()) {
-        label.truncate(cut_escape);
-    }
-    label
 }
 
 pub(crate) fn digest(key: &str) -> String {
@@ -179,33 +182,6 @@ pub(crate) fn digest(key: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_label_has_no_user_info_query_or_fragment() {
-        for (key, shown) in [
-            ("https://ann:secret@api.test/v1?token=secret#secret", "https://api.test/v1"),
-            ("ann:secret@api.test:8080/v1", "api.test:8080/v1"),
-            ("https://secret@api.test", "https://api.test"),
-            ("https://ann:se@cret@api.test/", "https://api.test/"),
-            ("https://ann:se/cret@api.test/", "https://api.test/"),
-            ("https://ann:se?cret@api.test/", "https://"),
-            ("https://api.test/p?mail=a@b.test&token=secret", "https://api.test/p"),
-            ("api.test/p?next=https://secret", "api.test/p"),
-            ("https://api.test:443/@ann", "https://api.test:443/%40ann"),
-            ("http://[::1]:80/@ann", "http://%5B::1%5D:80/%40ann"),
-            ("tenant:eu", "tenant:eu"),
-            ("", ""),
-        ] {
-            assert_eq!(label(key), shown, "{key}");
-        }
-    }
-
-    #[test]
-    fn a_label_is_escaped_and_cut_between_escapes() {
-        assert_eq!(label("a\n{b}\u{1b}é"), "a%0A%7Bb%7D%1B%C3%A9");
-        assert_eq!(label(&"x".repeat(5_000)).len(), 200);
-        assert_eq!(label(&"\n".repeat(5_000)), "%0A".repeat(66));
-    }
 
     #[test]
     fn the_digest_is_the_first_half_of_sha_256() {

@@ -22,6 +22,8 @@ mod fleet;
 mod key;
 mod warning;
 
+mod label;
+
 pub mod store;
 
 mod clock;

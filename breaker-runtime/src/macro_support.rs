@@ -4,15 +4,21 @@
 //! to fix the function.
 #![allow(missing_docs, reason = "it is hidden")]
 
-use std::future::{Future, Ready, ready};
+use std::fmt::Debug;
+use std::future::{Future, Pending, Ready, pending, poll_fn, ready};
 use std::marker::PhantomData;
+use std::ops::Deref;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
 
 // A user's module may shadow this, or have no prelude.
 pub use std::boxed::Box;
 
 pub use inventory;
+use pin_project_lite::pin_project;
 
-pub use crate::breaker::{Admitting, BreakerInner, RawPermit, Rejection, Running};
+pub use crate::breaker::{Admitting, BreakerInner, Prepared, RawPermit, Rejection, Running};
 use crate::breaker::{Breaker, CallGuard, CircuitBreakerError, Classifier, ResultClassifier};
 pub use crate::machine::Config;
 use crate::machine::Outcome;
@@ -28,6 +34,14 @@ pub mod limits {
 #[inline]
 pub fn admit(breaker: &Breaker) -> Result<RawPermit<&BreakerInner>, Rejection<&BreakerInner>> {
     RawPermit::acquire(breaker.inner())
+}
+
+/// For a permit that outlives the handle.
+#[inline]
+pub fn admit_owned(
+    breaker: Breaker,
+) -> Result<RawPermit<Arc<BreakerInner>>, Rejection<Arc<BreakerInner>>> {
+    RawPermit::acquire(breaker.into_inner())
 }
 
 #[inline]
@@ -54,7 +68,12 @@ pub trait ErrorOf<R>: Sized {
     /// The result, with only its error kept.
     fn error_of(result: &R) -> Result<(), &Self>;
     fn into_result(self) -> R;
-    fn finish(result: R, classify: impl FnOnce(&R) -> Outcome, call: CallGuard<'_>) -> R;
+    fn finish(
+        result: R,
+        classify: impl FnOnce(&R) -> Outcome,
+        show: impl FnOnce(&Self) -> Option<String>,
+        call: CallGuard<'_>,
+    ) -> R;
 }
 
 impl<T, E> ErrorOf<Result<T, E>> for E {
@@ -72,9 +91,10 @@ impl<T, E> ErrorOf<Result<T, E>> for E {
     fn finish(
         result: Result<T, E>,
         classify: impl FnOnce(&Result<T, E>) -> Outcome,
+        show: impl FnOnce(&E) -> Option<String>,
         call: CallGuard<'_>,
     ) -> Result<T, E> {
-        ResultClassifier(classify).finish(result, call)
+        ResultClassifier(classify).finish_showing(result, show, call)
     }
 }
 
@@ -115,9 +135,27 @@ impl<R, E> Returns<R, E> {
         body
     }
 
+    /// `show` gives the error's `Debug` text, by way of [`Shown`].
     #[inline]
-    pub fn classifier<K: FnOnce(&R) -> Outcome>(self, classify: K) -> ErrorClassifier<K, E> {
-        ErrorClassifier(classify, PhantomData)
+    pub fn classifier<K, S>(self, classify: K, show: S) -> ErrorClassifier<K, S, E>
+    where
+        K: FnOnce(&R) -> Outcome,
+        S: FnOnce(&E) -> Option<String>,
+    {
+        ErrorClassifier(classify, show, PhantomData)
+    }
+
+    #[inline]
+    pub fn classify(self, classify: impl FnOnce(&R) -> Outcome, result: &R) -> Outcome {
+        classify(result)
+    }
+
+    /// Puts the async block at the end of a body in `place`, so that it is boxed only once. What
+    /// stands in for it has no size, and so is boxed without an allocation.
+    #[inline]
+    pub fn set_aside<A: Future<Output = R>>(self, place: &mut Option<A>, block: A) -> Pending<R> {
+        *place = Some(block);
+        pending()
     }
 
     /// The maker of an async body.
@@ -171,14 +209,73 @@ impl<R, E> Returns<R, E> {
 }
 
 /// A classifier of results whose error is `E`.
-pub struct ErrorClassifier<K, E>(K, PhantomData<fn() -> E>);
+pub struct ErrorClassifier<K, S, E>(K, S, PhantomData<fn() -> E>);
 
-impl<R, E: ErrorOf<R>, K: FnOnce(&R) -> Outcome> Classifier<R> for ErrorClassifier<K, E> {
+impl<R, E: ErrorOf<R>, K, S> Classifier<R> for ErrorClassifier<K, S, E>
+where
+    K: FnOnce(&R) -> Outcome,
+    S: FnOnce(&E) -> Option<String>,
+{
     type Result = R;
 
     #[inline]
     fn finish(self, output: R, call: CallGuard<'_>) -> R {
-        E::finish(output, self.0, call)
+        E::finish(output, self.0, self.1, call)
+    }
+}
+
+/// An error, whose methods give its text if its type has one. Otherwise the compiler finds those of
+/// [`Unshown`], so no function needs a bound for it.
+pub struct Shown<'a, E>(pub &'a E);
+pub struct Unshown;
+
+impl<E: Debug> Shown<'_, E> {
+    /// The alternate form has anyhow's sources, and not its backtrace, which is slow to print.
+    pub fn debug_text(&self) -> Option<String> {
+        Some(format!("{:#?}", self.0))
+    }
+}
+
+impl Unshown {
+    pub fn debug_text(&self) -> Option<String> {
+        None
+    }
+}
+
+impl<E> Deref for Shown<'_, E> {
+    type Target = Unshown;
+
+    fn deref(&self) -> &Unshown {
+        &Unshown
+    }
+}
+
+pin_project! {
+    /// One type for two futures with the same output.
+    #[project = EitherProjection]
+    pub enum Either<A, B> {
+        First { #[pin] future: A },
+        Second { #[pin] future: B },
+    }
+}
+
+impl<A, B> Either<A, B> {
+    /// The block that was set aside, or else the future that was returned early.
+    #[inline]
+    pub fn tail_or(tail: Option<A>, early: B) -> Self {
+        tail.map_or(Self::Second { future: early }, |future| Self::First { future })
+    }
+}
+
+impl<A: Future, B: Future<Output = A::Output>> Future for Either<A, B> {
+    type Output = A::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<A::Output> {
+        match self.project() {
+            EitherProjection::First { future } => future.poll(cx),
+            EitherProjection::Second { future } => future.poll(cx),
+        }
     }
 }
 
@@ -236,6 +333,14 @@ pub fn hold(breaker: &Breaker) -> Breaker {
 #[inline]
 pub fn evaluate<R>(body: impl FnOnce() -> R) -> R {
     body()
+}
+
+/// A future of `make()`. Unlike an async block it is `Unpin`, and unlike `ready` it is `Send`
+/// whatever its output is.
+#[inline]
+pub fn lazily<R>(make: impl FnOnce() -> R) -> impl Future<Output = R> {
+    let mut make = Some(make);
+    poll_fn(move |_| Poll::Ready(make.take().expect("polled after completion")()))
 }
 
 /// Calls the function of `store = path`.

@@ -39,11 +39,23 @@ const STATES: [(State, &str); 3] =
 /// A gauge's name, help text and labels.
 type Series = (&'static str, &'static str, Vec<Label>);
 
+const CALLS: &str = "circuit_breaker_calls_total";
+const EVICTED_KEYS: &str = "circuit_breaker_evicted_keys_total";
+
+/// Each counter's name, and its outcome.
+const COUNTERS: [(&str, Option<&str>); 5] = [
+    (CALLS, Some("success")),
+    (CALLS, Some("failure")),
+    (CALLS, Some("ignored")),
+    (CALLS, Some("rejected")),
+    (EVICTED_KEYS, None),
+];
+
 /// What the recorder has been given.
 struct Published {
     /// By the breaker's address, which the `Weak` keeps from being reused. Counters grow by each
     /// breaker's difference, so one that is dropped takes nothing away from its name.
-    calls: BTreeMap<usize, (Weak<BreakerInner>, [u64; 4])>,
+    calls: BTreeMap<usize, (Weak<BreakerInner>, [u64; COUNTERS.len()])>,
     gauges: BTreeMap<Series, f64>,
 }
 
@@ -66,22 +78,23 @@ pub fn publish() {
     let mut increments = Vec::new();
     for (breaker, snapshot) in breakers.iter().zip(&snapshots) {
         let inner = Arc::downgrade(breaker.inner());
-        let (_, sent) = published.calls.entry(inner.as_ptr().addr()).or_insert((inner, [0; 4]));
+        let (_, sent) = published.calls.entry(inner.as_ptr().addr()).or_insert((inner, [0; _]));
         let Totals { successes, failures, ignored, rejected } = snapshot.totals;
-        let totals = [successes, failures, ignored, rejected];
-        for (n, outcome) in ["success", "failure", "ignored", "rejected"].into_iter().enumerate() {
+        let totals = [successes, failures, ignored, rejected, snapshot.evicted_keys];
+        for (n, (name, outcome)) in COUNTERS.into_iter().enumerate() {
             // Another thread may have published a later snapshot already.
             let increment = totals[n].saturating_sub(sent[n]);
             sent[n] += increment;
-            increments.push((labels(snapshot, Some(("outcome", outcome))), increment));
+            increments.push((name, labels(snapshot, outcome.map(|it| ("outcome", it))), increment));
         }
     }
     let before = mem::replace(&mut published.gauges, gauges.clone());
     drop(published);
 
-    describe_counter!("circuit_breaker_calls_total", "Calls in this process, by outcome.");
-    for (labels, increment) in increments {
-        counter!("circuit_breaker_calls_total", labels).increment(increment);
+    describe_counter!(CALLS, "Calls in this process, by outcome.");
+    describe_counter!(EVICTED_KEYS, "Keys that were forgotten to stay within `max_keys`.");
+    for (name, labels, increment) in increments {
+        counter!(name, labels).increment(increment);
     }
     for series in before.into_keys() {
         gauges.entry(series).or_insert(0.0);

@@ -168,3 +168,17 @@ fn racing_changes_are_each_told_once_and_in_order() {
         },
     );
 }
+
+#[test]
+fn a_rejection_that_races_a_force_never_says_to_wait_for_longer_than_the_break() {
+    check(
+        |builder| builder.threshold(1),
+        |subject| {
+            calls(&subject.breaker, &[Failure]);
+            let other = subject.spawn(Breaker::force_open);
+            let wait = subject.breaker.try_acquire().unwrap_err().retry_after();
+            assert!([Some(BREAK), None].contains(&wait), "{wait:?}");
+            other.join().unwrap();
+        },
+    );
+}

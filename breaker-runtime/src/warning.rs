@@ -20,6 +20,7 @@ pub(crate) enum Warning {
     Corrupt,
     OtherSettings,
     OtherKeyOverrides,
+    TooManyKeys,
     AloneInFailing,
 }
 
@@ -41,6 +42,9 @@ impl Warnings {
             OtherSettings => (4, "another process has different settings; each uses its own"),
             OtherKeyOverrides => {
                 (8, "asked for with another threshold or rate; it keeps its first")
+            }
+            TooManyKeys => {
+                (16, "has more keys than `max_keys`, so some are evicted, healthy ones first")
             }
             AloneInFailing => {
                 (0, "this instance is alone in failing, so it is open and the fleet is not")

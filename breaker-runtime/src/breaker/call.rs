@@ -2,15 +2,12 @@
 
 use std::mem;
 
-#[cfg(feature = "tokio")]
-use {super::error::CircuitBreakerError, tokio::time::error::Elapsed};
-
-use super::fast_state::FastState;
 use super::inner::BreakerInner;
+use super::nesting;
 use crate::machine::{Outcome, PackedAdmission};
 
 /// Lasts while a call's body runs or is polled. A panic meanwhile is the call's failure, and a call
-/// made from a probe's body belongs to that probe.
+/// that the body makes on the same breaker is a part of it.
 pub struct CallGuard<'a> {
     breaker: &'a BreakerInner,
     /// The permit's, which is `None` once the call has ended.
@@ -20,18 +17,19 @@ pub struct CallGuard<'a> {
 impl<'a> CallGuard<'a> {
     #[inline]
     pub(super) fn enter(breaker: &'a BreakerInner, call: &'a mut Option<PackedAdmission>) -> Self {
-        if let Some(probe) = call.filter(|call| call.is_probe()) {
-            breaker.fast().enter_probe(probe.epoch());
-        }
+        breaker.fast().frame(call.map(PackedAdmission::epoch).unwrap_or_default()).enter();
         Self { breaker, call }
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(super) fn breaker(&self) -> &BreakerInner {
+        self.breaker
     }
 
     /// The body has returned for now, and the call goes on.
     #[inline]
     pub(super) fn leave(self) {
-        if self.call.is_some_and(PackedAdmission::is_probe) {
-            FastState::leave_probe();
-        }
+        nesting::leave();
         mem::forget(self);
     }
 
@@ -39,13 +37,20 @@ impl<'a> CallGuard<'a> {
     #[inline]
     pub fn finish(self, outcome: Outcome) {
         let (breaker, call) = (self.breaker, self.call.take());
-        mem::forget(self);
+        self.leave();
         if let Some(call) = call {
-            if call.is_probe() {
-                FastState::leave_probe();
-            }
             breaker.finish(call, outcome);
         }
+    }
+
+    /// What a call that returned with `outcome` counts as. A probe passes if it was only kept from
+    /// its own nested call. `error` gives the `Debug` text of its error, if that can be had.
+    #[inline]
+    fn review(&self, outcome: Outcome, error: impl FnOnce() -> Option<String>) -> Outcome {
+        let is_excused = outcome != Outcome::Success
+            && self.call.is_some_and(PackedAdmission::holds_lease)
+            && self.breaker.excuses_probe(error());
+        if is_excused { Outcome::Success } else { outcome }
     }
 }
 
@@ -82,7 +87,8 @@ impl<R, F: FnOnce(&R) -> Outcome> Classifier<R> for ValueClassifier<F> {
 
     #[inline]
     fn finish(self, output: R, call: CallGuard<'_>) -> R {
-        call.finish((self.0)(&output));
+        let outcome = call.review((self.0)(&output), || None);
+        call.finish(outcome);
         output
     }
 }
@@ -95,7 +101,23 @@ impl<T, E, F: FnOnce(&Result<T, E>) -> Outcome> Classifier<Result<T, E>> for Res
 
     #[inline]
     fn finish(self, output: Result<T, E>, call: CallGuard<'_>) -> Result<T, E> {
-        let outcome = (self.0)(&output);
+        self.finish_showing(output, |_| None, call)
+    }
+}
+
+impl<F> ResultClassifier<F> {
+    /// `show` gives an error's `Debug` text, if its type has one.
+    #[inline]
+    pub fn finish_showing<T, E>(
+        self,
+        output: Result<T, E>,
+        show: impl FnOnce(&E) -> Option<String>,
+        call: CallGuard<'_>,
+    ) -> Result<T, E>
+    where
+        F: FnOnce(&Result<T, E>) -> Outcome,
+    {
+        let outcome = call.review((self.0)(&output), || output.as_ref().err().and_then(show));
         match output {
             Ok(value) => {
                 call.finish(outcome);
@@ -106,24 +128,5 @@ impl<T, E, F: FnOnce(&Result<T, E>) -> Outcome> Classifier<Result<T, E>> for Res
                 Err(error)
             }
         }
-    }
-}
-
-/// Makes a call that reached its `call_timeout` a failure, and leaves any other to `C`.
-#[cfg(feature = "tokio")]
-pub struct TimeoutClassifier<C>(pub(super) C);
-
-#[cfg(feature = "tokio")]
-impl<Output, C: Classifier<Output>> Classifier<Result<Output, Elapsed>> for TimeoutClassifier<C> {
-    type Result = Result<C::Result, CircuitBreakerError>;
-
-    #[inline]
-    fn finish(self, ended: Result<Output, Elapsed>, call: CallGuard<'_>) -> Self::Result {
-        let Ok(output) = ended else {
-            let error = CircuitBreakerError::timeout(call.breaker.shared().name());
-            call.finish(Outcome::Failure);
-            return Err(error);
-        };
-        Ok(self.0.finish(output, call))
     }
 }

@@ -10,9 +10,10 @@ use crate::machine::{Epoch, Time};
 use crate::sync::{AtomicI64, AtomicU64};
 use crate::thread_index;
 
-/// A slot's successes are in the low bits of a word that has their epoch in the high half. The bit
-/// between is set by an overflow, which closes the slot until it is reopened.
-const SUCCESSES: u64 = (1 << 31) - 1;
+/// A slot's successes are in the low bits of a word that has their epoch in the high half. An
+/// overflow closes the slot, so the next success takes the lock to reopen it. That is also when a
+/// busy breaker gets to time a sample of its calls.
+const SUCCESSES: u64 = (1 << 10) - 1;
 const CLOSED: u64 = SUCCESSES + 1;
 
 const SLOTS_IN_CHUNK: usize = 16;

@@ -28,6 +28,14 @@ impl CircuitBreakerError {
         Self { name: name.clone(), nanos_left: None }
     }
 
+    /// Whether the `Debug` text of another error holds this one, or its message.
+    pub(super) fn is_shown_in(&self, text: &str) -> bool {
+        let bare =
+            |text: &str| text.replace(|c: char| c.is_whitespace() || ",\"\\".contains(c), "");
+        let text = bare(text);
+        [format!("{self:?}"), self.to_string()].iter().any(|form| text.contains(&bare(form)))
+    }
+
     /// The breaker's name. It never includes a key.
     pub fn name(&self) -> &str {
         &self.name

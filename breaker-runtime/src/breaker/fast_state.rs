@@ -1,20 +1,16 @@
 //! The part of a call that takes no lock.
 
-use std::cell::RefCell;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::counters::{Counter, ThreadCounters};
+use super::nesting::{self, Frame};
 use crate::clock::Clock;
 use crate::machine::{
-    Admission, Counting, Epoch, Force, Outcome, PackedAdmission, Phase, State, Streak, Time, View,
+    Admission, Counting, Epoch, Force, Outcome, PackedAdmission, Phase, State, Streak, Time,
+    Timing, View,
 };
-use crate::sync::{AtomicI64, AtomicU64, thread_local};
-
-thread_local! {
-    /// The probes whose body this thread is in, each by its breaker's address and its epoch.
-    static PROBES: RefCell<Vec<(usize, Epoch)>> = const { RefCell::new(Vec::new()) };
-}
+use crate::sync::{AtomicI64, AtomicU64};
 
 /// What the machine last published, and what calls have counted since.
 ///
@@ -29,10 +25,14 @@ pub(super) struct FastState {
     counters: ThreadCounters,
     published_streak: AtomicU32,
     safe_failures: AtomicU32,
-    rejects_until: AtomicI64,
+    /// Each deadline has a field of its own, as a call may read it with an older word.
     break_began: AtomicI64,
+    break_ends: AtomicI64,
+    rejects_until: AtomicI64,
     force_ends: AtomicI64,
     slow_call_nanos: AtomicI64,
+    /// The last success that took the lock.
+    succeeded_at: AtomicI64,
 }
 
 /// What is left to do under the lock when a call has ended.
@@ -58,8 +58,9 @@ impl FastState {
     #[inline]
     pub fn admit_healthy(&self) -> Option<PackedAdmission> {
         let word = self.word();
-        let is_healthy =
-            !word.has(Word::REJECTING | Word::EXPIRING | Word::NEEDS_LOCK | Word::TIMED);
+        const WORK: u64 =
+            Word::REJECTING | Word::EXPIRING | Word::NEEDS_LOCK | Word::SLOW_CALL | Word::WATCHING;
+        let is_healthy = !word.has(WORK) && !nesting::is_inside_any_call();
         is_healthy.then(|| PackedAdmission::new(Admission::Call, word.epoch(), Time::NEVER))
     }
 
@@ -70,7 +71,7 @@ impl FastState {
         if !word.has(Word::IN_BREAK) || word.has(Word::NEEDS_LOCK) {
             return self.admit_outside_a_break(word, clock);
         }
-        let (now, until) = (clock.coarse(), load(&self.rejects_until));
+        let (now, until) = (clock.coarse(), load(&self.break_ends));
         // The coarse clock lags, and must not make the wait look longer than the break.
         let rejection = || Admission::rejected_in_break(now.max(load(&self.break_began)), until);
         is_surely_before(now, until).then(|| self.issue(rejection(), Epoch::default(), clock))
@@ -79,25 +80,27 @@ impl FastState {
     #[inline(never)]
     fn admit_outside_a_break(&self, word: Word, clock: &Clock) -> Option<PackedAdmission> {
         let lasts = |deadline| is_surely_before(clock.coarse(), load(deadline));
-        let admission = if word.has(Word::NEEDS_LOCK) {
-            None
-        } else if !word.has(Word::REJECTING) {
-            (!word.has(Word::EXPIRING) || lasts(&self.force_ends)).then_some(Admission::Call)
-        } else if self.is_inside_probe(word.epoch()) {
+        let admission = if self.frame(word.epoch()).is_entered() {
             Some(Admission::Nested)
-        } else {
+        } else if word.has(Word::NEEDS_LOCK) {
+            None
+        } else if word.has(Word::REJECTING) {
             lasts(&self.rejects_until).then_some(Admission::REJECTED)
+        } else if word.has(Word::WATCHING) {
+            None
+        } else {
+            (!word.has(Word::EXPIRING) || lasts(&self.force_ends)).then_some(Admission::Call)
         };
         Some(self.issue(admission?, word.epoch(), clock))
     }
 
-    /// Counts a rejection, or notes when a timed call starts.
+    /// Counts a rejection, or notes when a call starts for `slow_call`.
     #[inline(always)]
     pub fn issue(&self, admission: Admission, epoch: Epoch, clock: &Clock) -> PackedAdmission {
         let mut started = Time::NEVER;
         if let Admission::Rejected(_) = admission {
             self.counters.add(Counter::Rejected);
-        } else if self.word().has(Word::TIMED) {
+        } else if self.word().has(Word::SLOW_CALL) {
             started = clock.now();
         }
         PackedAdmission::new(admission, epoch, started)
@@ -105,19 +108,27 @@ impl FastState {
 
     /// Counts a success that needs only this thread's counter, and returns whether it was one.
     #[inline]
-    pub fn finish_healthy(&self, epoch: Epoch) -> bool {
-        self.word().only_counts_success(epoch) && self.counters.add_own_success(epoch, None)
+    pub fn finish_healthy(&self, call: PackedAdmission) -> bool {
+        call.is_plain()
+            && self.word().only_counts_success(call.epoch())
+            && self.counters.add_own_success(call.epoch(), None)
     }
 
     #[inline(always)]
     pub fn finish(&self, call: PackedAdmission, outcome: Outcome, clock: &Clock) -> Remainder {
+        if call.is_nested() {
+            return Remainder::Nothing;
+        }
         let word = self.word();
-        let is_slow = word.has(Word::TIMED) && self.is_slow(call, clock);
+        let is_slow = word.has(Word::SLOW_CALL) && self.is_slow(call, clock);
         let outcome = if is_slow { Outcome::Failure } else { outcome };
-        let is_current =
-            word.epoch() == call.epoch() && !word.has(Word::REJECTING | Word::NEEDS_LOCK);
+        let is_current = call.is_plain()
+            && word.epoch() == call.epoch()
+            && !word.has(Word::REJECTING | Word::NEEDS_LOCK);
         let is_done = match outcome {
-            Outcome::Success if is_current => return self.succeed(word, clock),
+            Outcome::Success if is_current && !word.has(Word::WATCHING) => {
+                return self.succeed(word, clock);
+            }
             Outcome::Success => false,
             Outcome::Failure => {
                 self.counters.add(Counter::Failures);
@@ -125,10 +136,18 @@ impl FastState {
             }
             Outcome::Ignored => {
                 self.counters.add(Counter::Ignored);
-                !call.is_probe()
+                call.is_plain()
             }
         };
         if is_done { Remainder::Nothing } else { Remainder::Count(outcome) }
+    }
+
+    /// Whether a call that is dropped now has to be checked under the lock. A recent success clears
+    /// it, which spares a busy breaker whose callers often leave.
+    pub fn may_have_hung(&self, call: PackedAdmission, clock: &Clock) -> bool {
+        !call.is_nested()
+            && !self.word().has(Word::SLOW_CALL)
+            && is_surely_before(load(&self.succeeded_at), clock.coarse())
     }
 
     fn is_slow(&self, call: PackedAdmission, clock: &Clock) -> bool {
@@ -166,24 +185,19 @@ impl FastState {
         false
     }
 
+    pub fn has_streak(&self) -> bool {
+        self.word().streak() > 0
+    }
+
     /// The present, as exactly as the policy needs it for an outcome.
     pub fn outcome_time(&self, clock: &Clock) -> Time {
         self.word().outcome_time(clock)
     }
 
-    /// A probe's body starts to run or to be polled on this thread.
-    #[cold]
-    pub fn enter_probe(&self, epoch: Epoch) {
-        let _ = PROBES.try_with(|probes| probes.borrow_mut().push((self.address(), epoch)));
-    }
-
-    #[cold]
-    pub fn leave_probe() {
-        let _ = PROBES.try_with(|probes| probes.borrow_mut().pop());
-    }
-
-    pub fn is_inside_probe(&self, epoch: Epoch) -> bool {
-        PROBES.try_with(|it| it.borrow().contains(&(self.address(), epoch))).unwrap_or(false)
+    /// What stands for a call of this epoch while its body runs.
+    #[inline]
+    pub fn frame(&self, epoch: Epoch) -> Frame {
+        Frame { breaker: std::ptr::from_ref(self).addr(), epoch }
     }
 
     /// Under the lock: stops calls from changing the streak, and returns what they did to it.
@@ -202,15 +216,16 @@ impl FastState {
 
     /// Under the lock: shows calls the machine's state.
     #[inline]
-    pub fn publish(&self, view: &View) {
+    pub fn publish(&self, view: &View, timing: &Timing) {
         let settings = view.policy.settings();
         let mut flags = flag(view.phase.status().state != State::Closed, Word::REJECTING)
             | flag(view.needs_lock, Word::NEEDS_LOCK)
             | flag(view.is_failure_urgent, Word::FAILURE_LOCKS);
         store(&self.rejects_until, view.phase.rejects_until(settings));
         match *view.phase {
-            Phase::Open { .. } => {
+            Phase::Open { until, .. } => {
                 flags |= Word::IN_BREAK;
+                store(&self.break_ends, until);
                 store(&self.break_began, view.record.since);
             }
             Phase::Forced(Force { open: false, until }) if until != Time::NEVER => {
@@ -220,8 +235,11 @@ impl FastState {
             _ => {}
         }
         if let Some(limit) = settings.slow_call() {
-            flags |= Word::TIMED;
+            flags |= Word::SLOW_CALL;
             store(&self.slow_call_nanos, Time(0).plus(limit));
+        } else {
+            flags |= flag(timing.is_watching(), Word::WATCHING);
+            store(&self.succeeded_at, timing.succeeded_at());
         }
         match view.policy.counting() {
             Counting::InARow { streak, safe_failures } => {
@@ -243,10 +261,6 @@ impl FastState {
     #[inline]
     fn word(&self) -> Word {
         Word(self.word.load(Acquire))
-    }
-
-    fn address(&self) -> usize {
-        std::ptr::from_ref(self).addr()
     }
 }
 
@@ -299,7 +313,9 @@ impl Word {
     /// The fleet layer has to see each call.
     const NEEDS_LOCK: u64 = 1 << 28;
     /// `slow_call` is set.
-    const TIMED: u64 = 1 << 29;
+    const SLOW_CALL: u64 = 1 << 29;
+    /// Calls start and succeed under the lock, to be timed.
+    const WATCHING: u64 = 1 << 30;
 
     #[inline]
     fn new(epoch: Epoch, low_half: u64) -> Self {
@@ -333,8 +349,12 @@ impl Word {
     /// Whether a success from `epoch` needs no clock, and has no streak to end.
     #[inline]
     fn only_counts_success(self, epoch: Epoch) -> bool {
-        const WORK: u64 =
-            Word::STREAK | Word::REJECTING | Word::NEEDS_LOCK | Word::TIMED | Word::BY_TIME;
+        const WORK: u64 = Word::STREAK
+            | Word::REJECTING
+            | Word::NEEDS_LOCK
+            | Word::SLOW_CALL
+            | Word::WATCHING
+            | Word::BY_TIME;
         self.0 & (Self::EPOCH | WORK) == Self::new(epoch, 0).0
     }
 

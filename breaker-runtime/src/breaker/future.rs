@@ -1,4 +1,4 @@
-//! The two futures of an async call. They are written by hand because each nested `async fn` costs
+//! The futures of an async call. They are written by hand because each nested `async fn` costs
 //! several times what the breaker does.
 
 use std::ops::Deref;
@@ -8,10 +8,13 @@ use std::task::{Context, Poll, ready};
 use pin_project_lite::pin_project;
 
 use super::call::Classifier;
-#[cfg(feature = "tokio")]
-use super::call::TimeoutClassifier;
 use super::inner::BreakerInner;
 use super::permit::{RawPermit, Rejection};
+#[cfg(feature = "tokio")]
+use super::{
+    error::CircuitBreakerError,
+    timeout::{Limited, TimeoutClassifier},
+};
 use crate::fleet::Wait;
 use crate::machine::PackedAdmission;
 
@@ -107,22 +110,21 @@ impl<B: Deref<Target = BreakerInner>, F, C> Running<B, F, C> {
 }
 
 #[cfg(feature = "tokio")]
-impl<B, F, C> Running<B, tokio::time::Timeout<F>, TimeoutClassifier<C>>
-where
-    B: Deref<Target = BreakerInner>,
-    F: Future,
-{
+impl<B: Deref<Target = BreakerInner>, F, C, T> Running<B, Limited<F>, TimeoutClassifier<C, T>> {
     /// A call that may run for `limit` at most.
     #[inline]
-    pub fn within(
+    pub fn within<R>(
         limit: std::time::Duration,
+        on_timeout: T,
         permit: RawPermit<B>,
         classifier: C,
         make: impl FnOnce() -> F,
-    ) -> Self {
-        Self::new(permit, TimeoutClassifier(classifier), move || {
-            tokio::time::timeout(limit, make())
-        })
+    ) -> Self
+    where
+        T: FnOnce(CircuitBreakerError) -> R,
+    {
+        let classifier = TimeoutClassifier { classifier, on_timeout };
+        Self::new(permit, classifier, move || Limited::new(make(), limit))
     }
 }
 
@@ -143,5 +145,43 @@ where
             return Poll::Pending;
         };
         Poll::Ready(this.classifier.take().expect("polled after completion").finish(output, guard))
+    }
+}
+
+pin_project! {
+    /// A call that was admitted before its first poll, because making its future does some of its
+    /// work. Its time runs only from that poll.
+    #[must_use]
+    pub struct Prepared<B, F, C>
+    where
+        B: Deref<Target = BreakerInner>,
+    {
+        #[pin]
+        running: Running<B, F, C>,
+        paused: Option<PackedAdmission>,
+    }
+}
+
+impl<B: Deref<Target = BreakerInner>, F, C> Prepared<B, F, C> {
+    /// Takes a call that has not been polled.
+    #[inline]
+    pub fn new(mut running: Running<B, F, C>) -> Self {
+        Self { paused: running.permit.pause(), running }
+    }
+}
+
+impl<B: Deref<Target = BreakerInner>, F, C> Future for Prepared<B, F, C>
+where
+    Running<B, F, C>: Future,
+{
+    type Output = <Running<B, F, C> as Future>::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut this = self.project();
+        if let Some(call) = this.paused.take() {
+            this.running.as_mut().project().permit.resume(call);
+        }
+        this.running.poll(cx)
     }
 }

@@ -49,7 +49,6 @@ impl Registration {
     }
 }
 
-// A panic in a call is recorded as a failure, and leaves no step half done.
 impl UnwindSafe for Breaker {}
 impl RefUnwindSafe for Breaker {}
 
@@ -125,7 +124,7 @@ impl Breaker {
     }
 
     /// Makes a future and awaits it, unless the breaker rejects the call. It works on any
-    /// executor. Dropping it is a cancellation, which counts as nothing.
+    /// executor. Dropping it counts as nothing, unless the call had [hung](crate#hangs).
     #[inline]
     pub fn call_async<T, E, F>(
         &self,
@@ -189,7 +188,7 @@ impl Breaker {
     ///
     /// # Panics
     ///
-    /// Outside a tokio runtime with its timer enabled.
+    /// If the call has to wait outside a tokio runtime with its timer enabled.
     #[cfg(feature = "tokio")]
     pub async fn call_async_within<T, E, F>(
         &self,
@@ -202,7 +201,8 @@ impl Breaker {
         E: From<CircuitBreakerError>,
     {
         let permit = Admitting::new(&*self.inner).await.map_err(Rejection::error)?;
-        Running::within(call_timeout, permit, ResultClassifier(classify), call).await?
+        let on_timeout = |error: CircuitBreakerError| Err(error.into());
+        Running::within(call_timeout, on_timeout, permit, ResultClassifier(classify), call).await
     }
 
     /// Asks for permission to make one call.
@@ -274,9 +274,9 @@ impl Breaker {
     /// The breaker of one host, tenant or URL. It has this one's settings and store, counts on its
     /// own, and follows this one's resets and forces.
     ///
-    /// Past `max_keys` the least used key is forgotten: one that is closed or past its deadline,
-    /// and one in a break only when no other can go. A key is kept while a handle to it exists.
-    /// A key of a key is one more key of the same parent.
+    /// Past `max_keys` a key is forgotten: a healthy one, the least used first, and one that is
+    /// failing or open only if there is none. A key is kept while a handle to it exists. A key of a
+    /// key is one more key of the same parent.
     ///
     /// ```
     /// use breaker_runtime::{Breaker, State};
@@ -325,6 +325,11 @@ impl Breaker {
     }
 
     #[inline]
+    pub(crate) fn into_inner(self) -> Arc<BreakerInner> {
+        self.inner
+    }
+
+    #[inline]
     pub(crate) fn inner(&self) -> &Arc<BreakerInner> {
         &self.inner
     }
@@ -335,7 +340,7 @@ impl fmt::Debug for Breaker {
         f.debug_struct("Breaker")
             .field("name", &self.name())
             .field("key", &self.inner.key_name().map(KeyName::label))
-            .field("state", &self.inner.view(|view| view.phase.status().state))
+            .field("state", &self.inner.view(|view| view.phase.state_at(self.inner.now())))
             .finish_non_exhaustive()
     }
 }

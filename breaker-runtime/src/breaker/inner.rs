@@ -1,13 +1,15 @@
 //! One breaker or key. It joins the fast state, the lock, the keys and the events.
 
 use std::fmt;
-use std::sync::atomic::AtomicU8;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, Weak};
 
 use log::Level;
 use once_cell::race::OnceBox;
 
 use super::counters::ThreadCounters;
+use super::error::CircuitBreakerError;
+use super::eviction::{Evictable, Trouble, Usage};
 use super::fast_state::{FastState, Remainder};
 use super::key_table::{KeyTable, Keyed};
 use super::locked::{Backend, Locked};
@@ -16,8 +18,8 @@ use super::snapshot::{Snapshot, Totals};
 use crate::fleet::{Link, Member, Synced, Wait};
 use crate::key::{KeyName, KeyOverrides};
 use crate::machine::{
-    Admission, Count, Epoch, Force, Machine, Origin, Outcome, PackedAdmission, Phase, Settings,
-    State, StateMachine, Streak, Time, View,
+    Budget, Count, Epoch, Force, Machine, Origin, Outcome, PackedAdmission, Phase, Settings, State,
+    StateMachine, Streak, Time, View,
 };
 use crate::sync::Mutex;
 use crate::text::Escaped;
@@ -29,12 +31,15 @@ use crate::warning::Warning;
 pub struct BreakerInner {
     fast: FastState,
     shared: Arc<Shared>,
-    /// How much a key has been asked for lately.
-    uses: AtomicU8,
+    usage: Usage,
     key: Option<KeyInfo>,
     keys: OnceBox<KeyTable<Self>>,
     locked: Mutex<Locked>,
 }
+
+// A panic in a call is recorded as a failure, and leaves no step half done.
+impl UnwindSafe for BreakerInner {}
+impl RefUnwindSafe for BreakerInner {}
 
 /// What only a key has.
 #[repr(C)]
@@ -46,7 +51,7 @@ struct KeyInfo {
 
 impl BreakerInner {
     pub(super) fn new(shared: Shared, settings: Settings) -> Arc<Self> {
-        let (mut machine, now) = (shared.new_machine(settings), shared.clock().now());
+        let (mut machine, now) = (shared.new_machine(settings.into()), shared.clock().now());
         if shared.is_disabled() {
             machine.command(Some(Force { open: false, until: Time::NEVER }), now);
             machine.take_changes();
@@ -65,18 +70,22 @@ impl BreakerInner {
             let backend = match shared.fleet() {
                 None => Backend::Memory(Box::new(machine)),
                 Some((fleet, index)) => {
-                    let id = fleet.id(shared.name(), key.as_ref().map(|key| &key.name));
-                    let link = Link::new(machine, &fleet.client, index, &id, weak.clone());
+                    let key = key.as_ref().map(|key| &key.name);
+                    let (id, is_renamed) =
+                        (fleet.id(shared.name(), key), key.is_some_and(KeyName::is_renamed));
+                    let link =
+                        Link::new(machine, &fleet.client, index, &id, is_renamed, weak.clone());
                     Backend::Fleet(Box::new(link))
                 }
             };
-            let locked = Locked::new(backend, command);
-            let counters =
-                if is_key { ThreadCounters::default() } else { ThreadCounters::per_thread() };
-            let fast = FastState::new(counters);
-            fast.publish(&locked.view());
-            let (uses, keys) = Default::default();
-            Self { fast, shared, uses, key, keys, locked: Mutex::new(locked) }
+            let (counters, budget) = match is_key {
+                true => (ThreadCounters::default(), Budget::Key),
+                false => (ThreadCounters::per_thread(), Budget::Breaker),
+            };
+            let (fast, locked) = (FastState::new(counters), Locked::new(backend, command, budget));
+            locked.publish(&fast);
+            let (usage, keys) = Default::default();
+            Self { fast, shared, usage, key, keys, locked: Mutex::new(locked) }
         })
     }
 
@@ -94,7 +103,7 @@ impl BreakerInner {
         self.key.as_ref().map(|key| &key.name)
     }
 
-    fn now(&self) -> Time {
+    pub(super) fn now(&self) -> Time {
         self.shared.clock().now()
     }
 
@@ -118,9 +127,7 @@ impl BreakerInner {
         self.freeze(&mut locked);
         let result = step(&mut locked);
         locked.link().map(Link::end_step);
-        let view = locked.view();
-        self.fast.publish(&view);
-        let (has_changes, command) = (view.has_changes, view.command);
+        let View { has_changes, command, .. } = locked.publish(&self.fast);
         let has_command = self.key.is_none() && locked.note_command(command);
         if has_command {
             self.shared.set_command(command, origin);
@@ -139,7 +146,6 @@ impl BreakerInner {
 
     fn pass_command_to_keys(&self) {
         if let Some(keys) = self.keys.get() {
-            keys.recheck_breaks();
             keys.all().0.iter().for_each(|key| key.follow_parent());
         }
     }
@@ -156,8 +162,16 @@ impl BreakerInner {
     fn emit_events(&self) {
         let next_changes = || self.locked.lock().next_changes();
         for change in std::iter::from_fn(next_changes).flatten() {
+            #[cfg(feature = "tower")]
+            self.shared.parked().wake(std::ptr::from_ref(self).addr());
             self.shared.emit(self.key_name(), change);
         }
+    }
+
+    /// Has each change of state wake a task.
+    #[cfg(feature = "tower")]
+    pub(crate) fn park(&self, waker: std::task::Waker) -> super::Parked {
+        self.shared.parked().park(std::ptr::from_ref(self).addr(), waker)
     }
 
     // Calls
@@ -182,15 +196,9 @@ impl BreakerInner {
     #[cold]
     pub(crate) fn admit_or_wait(&self, wait: &mut Option<Box<Wait>>) -> Option<PackedAdmission> {
         let answer = self.step(|locked| {
-            let (now, clock) = (self.now(), self.shared.clock());
-            let admission = if self.fast.is_inside_probe(locked.view().epoch) {
-                Admission::Nested
-            } else if locked.link().is_some_and(|link| link.prepare(wait, now)) {
-                return None;
-            } else {
-                locked.state_machine().admit(now)
-            };
-            Some(self.fast.issue(admission, locked.view().epoch, clock))
+            let now = self.now();
+            let waits = locked.link().is_some_and(|link| link.prepare(wait, now));
+            (!waits).then(|| locked.admit(&self.fast, now, self.shared.clock()))
         })?;
         wait.take().inspect(|wait| wait.end());
         Some(answer)
@@ -207,9 +215,27 @@ impl BreakerInner {
     pub(super) fn finish(&self, call: PackedAdmission, outcome: Outcome) {
         if outcome != Outcome::Success {
             self.finish_other(call, outcome);
-        } else if !self.fast.finish_healthy(call.epoch()) {
+        } else if !self.fast.finish_healthy(call) {
             self.finish_success(call);
         }
+    }
+
+    /// Ends a call that was dropped.
+    #[inline(never)]
+    pub(super) fn cancel(&self, call: PackedAdmission) {
+        let has_hung = self.fast.may_have_hung(call, self.shared.clock())
+            && self.step(|locked| locked.note_drop(call, self.now()));
+        let outcome = if has_hung { Outcome::Failure } else { Outcome::Ignored };
+        self.finish_other(call.untimed(), outcome);
+    }
+
+    /// Whether a probe that did not succeed has passed all the same. `error` is the `Debug` text of
+    /// its error.
+    #[cold]
+    pub(super) fn excuses_probe(&self, error: Option<String>) -> bool {
+        let rejection = CircuitBreakerError::rejection(self.shared.name(), 0);
+        let shows_rejection = error.is_some_and(|error| rejection.is_shown_in(&error));
+        self.step(|locked| locked.excuses_probe(shows_rejection, self.fast.counters()))
     }
 
     /// Compiled apart from the other outcomes, as most calls with a window or a key end here.
@@ -251,10 +277,6 @@ impl BreakerInner {
             return;
         }
         self.step_from(Origin::Local, |locked| locked.state_machine().command(force, self.now()));
-        let parent = self.key.as_ref().and_then(|key| key.parent.upgrade());
-        if let Some(siblings) = parent.as_ref().and_then(|parent| parent.keys.get()) {
-            siblings.recheck_breaks();
-        }
     }
 
     fn follow_parent(&self) {
@@ -295,7 +317,7 @@ impl BreakerInner {
     pub(crate) fn add_key(
         self: &Arc<Self>,
         key: &str,
-        settings: Settings,
+        settings: Arc<Settings>,
         overrides: Option<KeyOverrides>,
     ) -> Arc<Self> {
         let (name, parent) = match &self.key {
@@ -304,10 +326,19 @@ impl BreakerInner {
         };
         let owner = parent.upgrade().unwrap_or_else(|| Arc::clone(self));
         let keys = owner.keys.get_or_init(|| Box::new(KeyTable::new()));
-        let key = keys.get_or_insert(name, settings.max_keys(), self.shared.clock(), |name| {
-            let key = KeyInfo { name, overrides, parent };
-            Self::assemble(Arc::clone(&self.shared), Some(key), self.shared.new_machine(settings))
-        });
+        let max_keys = settings.max_keys();
+        let (key, has_overflowed) =
+            keys.get_or_insert(name, max_keys, self.shared.clock(), |name| {
+                let key = KeyInfo { name, overrides, parent };
+                Self::assemble(
+                    Arc::clone(&self.shared),
+                    Some(key),
+                    self.shared.new_machine(settings),
+                )
+            });
+        if has_overflowed {
+            owner.warn(Warning::TooManyKeys);
+        }
         if overrides.is_some() && key.overrides() != overrides {
             key.warn(Warning::OtherKeyOverrides);
         }
@@ -322,23 +353,25 @@ impl BreakerInner {
     // Reading
 
     #[cold]
-    pub(crate) fn settings(&self) -> Settings {
-        self.view(|view| *view.policy.settings())
+    pub(crate) fn settings(&self) -> Arc<Settings> {
+        self.view(|view| Arc::clone(view.policy.settings()))
     }
 
     pub(super) fn state(&self) -> State {
         self.step(|locked| {
-            locked.state_machine().mark_used(self.now());
-            locked.view().phase.status().state
+            let now = self.now();
+            locked.state_machine().mark_used(now);
+            locked.view().phase.state_at(now)
         })
     }
 
     pub(super) fn snapshot(&self) -> Snapshot {
         let mut snapshot = self.snapshot_without_keys();
         let (keys, evicted) = self.keys.get().map(KeyTable::all).unwrap_or_default();
-        snapshot.totals =
-            keys.iter().fold(snapshot.totals.plus(evicted), |sum, key| sum.plus(key.totals()));
-        snapshot.key_count = keys.len();
+        snapshot.totals = keys
+            .iter()
+            .fold(snapshot.totals.plus(evicted.totals), |sum, key| sum.plus(key.totals()));
+        (snapshot.key_count, snapshot.evicted_keys) = (keys.len(), evicted.keys);
         snapshot.keys = (keys.iter())
             .filter(|key| key.view(|view| view.phase.status().state != State::Closed))
             .map(|key| key.snapshot_without_keys())
@@ -360,14 +393,15 @@ impl BreakerInner {
             Snapshot {
                 name,
                 key,
-                state: phase.status().state,
+                state: phase.state_at(now),
                 forced: phase.status().forced,
                 time_left: phase.time_left(now),
-                settings: *policy.settings(),
+                settings: **policy.settings(),
                 counts,
                 totals: locked.totals(self.fast.counters()),
                 store,
                 key_count: 0,
+                evicted_keys: 0,
                 keys: Vec::new(),
             }
         })
@@ -380,17 +414,22 @@ impl Keyed for BreakerInner {
         self.key_name().map_or(("", false), KeyName::parts)
     }
 
-    #[inline]
-    fn uses(&self) -> &AtomicU8 {
-        &self.uses
-    }
-
-    fn holds_until(&self) -> Time {
-        self.view(|view| view.record.phase.holds_until())
-    }
-
     fn totals(&self) -> Totals {
         self.locked.lock().totals(self.fast.counters())
+    }
+}
+
+impl Evictable for BreakerInner {
+    #[inline]
+    fn usage(&self) -> &Usage {
+        &self.usage
+    }
+
+    fn trouble(&self, now: Time) -> Trouble {
+        match self.locked.lock().trouble(now) {
+            Trouble::None if self.fast.has_streak() => Trouble::Failing,
+            trouble => trouble,
+        }
     }
 }
 

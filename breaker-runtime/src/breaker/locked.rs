@@ -3,16 +3,21 @@
 use std::mem;
 
 use super::counters::{ThreadCounters, UndrainedSuccesses};
+use super::eviction::Trouble;
+use super::fast_state::FastState;
+use super::own_rejections::OwnRejections;
 use super::snapshot::Totals;
 use crate::clock::Clock;
 use crate::fleet::Link;
 use crate::machine::{
-    Admission, Change, Command, Count, Generation, Machine, Outcome, PackedAdmission, StateMachine,
-    Time, View,
+    Admission, Budget, Change, Command, Count, Generation, LeaseId, Machine, Outcome,
+    PackedAdmission, Phase, StateMachine, Time, Timing, View,
 };
 
 pub(super) struct Locked {
     backend: Backend,
+    timing: Timing,
+    own_rejections: OwnRejections,
     /// Those drained from the threads' counters, and those that never went through one.
     successes: u64,
     /// The last command that a parent gave its keys, or that a key took.
@@ -28,9 +33,16 @@ pub(super) enum Backend {
 }
 
 impl Locked {
-    pub fn new(backend: Backend, command: Command) -> Self {
-        let (command_id, was_force) = (command.id, command.force.is_some());
-        Self { backend, successes: 0, command_id, was_force, is_emitting: false }
+    pub fn new(backend: Backend, command: Command, budget: Budget) -> Self {
+        Self {
+            backend,
+            timing: Timing::new(budget),
+            own_rejections: OwnRejections::default(),
+            successes: 0,
+            command_id: command.id,
+            was_force: command.force.is_some(),
+            is_emitting: false,
+        }
     }
 
     pub fn state_machine(&mut self) -> &mut dyn StateMachine {
@@ -47,6 +59,15 @@ impl Locked {
         }
     }
 
+    /// Shows calls the state, and returns it.
+    #[inline]
+    pub fn publish(&self, fast: &FastState) -> View<'_> {
+        let mut view = self.view();
+        view.needs_lock |= self.own_rejections.wants_companion() && view.phase.is_half_open();
+        fast.publish(&view, &self.timing);
+        view
+    }
+
     /// `None` in memory.
     pub fn link(&mut self) -> Option<&mut Link> {
         match &mut self.backend {
@@ -57,7 +78,7 @@ impl Locked {
 
     /// Takes the link out of a breaker that is being dropped.
     pub fn take_link(&mut self) -> Option<Box<Link>> {
-        let unused = Backend::Memory(Machine::new(*self.view().policy.settings(), 0).into());
+        let unused = Backend::Memory(Machine::new(self.view().policy.settings().clone(), 0).into());
         match mem::replace(&mut self.backend, unused) {
             Backend::Memory(_) => None,
             Backend::Fleet(link) => Some(link),
@@ -72,6 +93,44 @@ impl Locked {
         }
     }
 
+    pub fn admit(&mut self, fast: &FastState, now: Time, clock: &Clock) -> PackedAdmission {
+        let mut admission = self.state_machine().admit(now);
+        let View { epoch, phase, .. } = self.view();
+        let is_half_open = phase.is_half_open();
+        match admission {
+            Admission::Rejected(_) if is_half_open && self.own_rejections.take_companion() => {
+                admission = Admission::Probe(LeaseId::COMPANION);
+            }
+            Admission::Rejected(_) => return fast.issue(admission, epoch, clock),
+            Admission::Probe(lease) if lease != LeaseId::TRIAL => {
+                self.own_rejections.start_probe(self.totals(fast.counters()).rejected);
+                self.timing.watch(now);
+            }
+            _ => {}
+        }
+        let call = fast.issue(admission, epoch, clock);
+        if self.times_calls() { call.timed_from(self.timing.start(now)) } else { call }
+    }
+
+    /// `slow_call` takes the place of the usual time.
+    fn times_calls(&self) -> bool {
+        self.view().policy.settings().slow_call().is_none()
+    }
+
+    /// Returns whether a dropped call had hung, in which case its failure is still to be counted.
+    pub fn note_drop(&mut self, call: PackedAdmission, now: Time) -> bool {
+        let failures = self.timing.note_drop(call.timed_since(), now);
+        for _ in 1..failures {
+            self.state_machine().count(call.epoch(), Count::Failure(now));
+        }
+        failures > 0
+    }
+
+    /// Returns whether a probe that did not succeed was only kept from its own nested call.
+    pub fn excuses_probe(&mut self, shows_rejection: bool, counters: &ThreadCounters) -> bool {
+        self.own_rejections.excuses(shows_rejection, self.totals(counters).rejected)
+    }
+
     /// Takes the outcome of a call that ended at `at`.
     #[inline]
     pub fn finish(
@@ -84,6 +143,9 @@ impl Locked {
     ) {
         if outcome == Outcome::Success {
             self.successes += 1;
+            self.timing.note_success(call.timed_since(), clock.now());
+        } else if call.timed_since().is_some() {
+            self.timing.spend(at);
         }
         // The fleet layer has to know which successes came before a failure.
         if outcome == Outcome::Failure
@@ -93,8 +155,14 @@ impl Locked {
         }
         let machine = self.state_machine();
         match (call.unpack(), outcome) {
+            (Admission::Probe(LeaseId::COMPANION), _) => {
+                self.own_rejections.finish_companion(outcome);
+            }
             (Admission::Probe(lease), _) => {
                 machine.finish_probe(call.epoch(), lease, outcome, clock.now());
+                if *machine.view().phase == Phase::Closed {
+                    self.own_rejections = OwnRejections::default();
+                }
             }
             (Admission::Call, Outcome::Success) => {
                 machine.count(call.epoch(), Count::Success(at));
@@ -129,6 +197,19 @@ impl Locked {
 
     pub fn totals(&self, counters: &ThreadCounters) -> Totals {
         counters.totals(self.successes)
+    }
+
+    /// A streak that only the [`FastState`] has is left out.
+    pub fn trouble(&self, now: Time) -> Trouble {
+        let View { record, policy, .. } = self.view();
+        let until = record.phase.holds_until();
+        let has_failures = policy.tally().counts(now).failures > 0 || self.timing.is_unanswered();
+        match record.phase {
+            Phase::Forced(_) if now < until => Trouble::Force { until },
+            Phase::Open { .. } if now < until => Trouble::Break { until },
+            Phase::Closed if has_failures => Trouble::Failing,
+            _ => Trouble::None,
+        }
     }
 
     /// Returns whether `command` differs from the last one noted.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::call::{CallGuard, Classifier};
 use super::error::CircuitBreakerError;
 use super::inner::BreakerInner;
-use crate::machine::{Admission, Outcome, PackedAdmission};
+use crate::machine::{Admission, Outcome, PackedAdmission, Time};
 
 /// An admitted call, on a borrowed or an owned breaker. Every way to call a breaker gets one.
 /// Dropped unfinished, it is a cancellation.
@@ -67,6 +67,20 @@ impl<B: Deref<Target = BreakerInner>> RawPermit<B> {
         }
     }
 
+    /// Has the call seem not to have begun, and returns it for [`resume`](Self::resume).
+    #[inline]
+    pub(super) fn pause(&mut self) -> Option<PackedAdmission> {
+        self.call.inspect(|call| self.call = Some(call.timed_from(Time::NEVER)))
+    }
+
+    #[inline]
+    pub(super) fn resume(&mut self, call: PackedAdmission) {
+        self.call = Some(match call.started() {
+            Time::NEVER => call,
+            started => call.starting_at(self.breaker.now().max(started)),
+        });
+    }
+
     #[cfg(test)]
     pub(crate) fn admission(&self) -> Option<Admission> {
         self.call.map(PackedAdmission::unpack)
@@ -76,7 +90,9 @@ impl<B: Deref<Target = BreakerInner>> RawPermit<B> {
 impl<B: Deref<Target = BreakerInner>> Drop for RawPermit<B> {
     #[inline]
     fn drop(&mut self) {
-        self.finish(Outcome::Ignored);
+        if let Some(call) = self.call.take() {
+            self.breaker.cancel(call);
+        }
     }
 }
 
@@ -108,8 +124,8 @@ impl<B: Deref<Target = BreakerInner>> Drop for Unguarded<B> {
 
 /// Permission to make one call, whose outcome is to be [`record`](Self::record)ed.
 ///
-/// Dropped unrecorded it is a cancellation, which counts as nothing, unless it is a panic that
-/// drops it or it is older than `slow_call`.
+/// Dropped unrecorded it counts as nothing, unless it is a panic that drops it or the call had
+/// [hung](crate#hangs). Record [`Outcome::Ignored`] for a call that is given up while it works.
 ///
 /// ```
 /// use breaker_runtime::{Breaker, Outcome, State};

@@ -9,6 +9,8 @@ use parking_lot::Mutex;
 use smol_str::SmolStr;
 
 use super::events::{Event, Listeners};
+#[cfg(feature = "tower")]
+use super::parked::ParkedTasks;
 use crate::clock::Clock;
 use crate::fleet::{Fleet, Member, SharedIndex};
 use crate::key::KeyName;
@@ -31,6 +33,8 @@ pub(crate) struct Shared {
     /// Why each environment variable that is not used was refused.
     bad_overrides: Vec<String>,
     listeners: Arc<Listeners>,
+    #[cfg(feature = "tower")]
+    parked: Arc<ParkedTasks>,
     /// The parent's last command, and where it came from.
     command: Mutex<(Command, Origin)>,
     warnings: Warnings,
@@ -49,6 +53,8 @@ impl Shared {
             is_disabled: false,
             bad_overrides: Vec::new(),
             listeners: Arc::default(),
+            #[cfg(feature = "tower")]
+            parked: Arc::default(),
             command: Mutex::new((Record::INITIAL.last_command(), Origin::Local)),
             warnings: Warnings::default(),
             next_seed: AtomicU64::new(RandomState::new().hash_one(())),
@@ -93,6 +99,11 @@ impl Shared {
         &self.listeners
     }
 
+    #[cfg(feature = "tower")]
+    pub(super) fn parked(&self) -> &Arc<ParkedTasks> {
+        &self.parked
+    }
+
     /// Logs a change, and calls the listeners.
     pub(super) fn emit(&self, key: Option<&KeyName>, change: Change) {
         let event = Event::new(&self.name, key, change);
@@ -110,7 +121,7 @@ impl Shared {
         self.listeners.call(key, &event);
     }
 
-    pub(super) fn new_machine(&self, settings: Settings) -> Machine {
+    pub(super) fn new_machine(&self, settings: Arc<Settings>) -> Machine {
         let seed = fastrand::Rng::with_seed(self.next_seed.fetch_add(1, Relaxed)).u64(..);
         Machine::new(settings, seed)
     }

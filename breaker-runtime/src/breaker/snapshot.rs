@@ -5,13 +5,14 @@ use std::time::Duration;
 use crate::fleet::StoreHealth;
 use crate::machine::{Counts, Settings, State};
 
-/// How this process's calls have ended since the breaker was made. No reset clears them.
+/// How this process's calls have ended since the breaker was made. No reset clears them, and a
+/// nested call is not among them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Totals {
     /// Calls that succeeded.
     pub successes: u64,
-    /// Calls that failed, panicked, timed out or were slow.
+    /// Calls that failed, panicked, timed out, hung or were slow.
     pub failures: u64,
     /// Calls that were cancelled, or whose result proved nothing.
     pub ignored: u64,
@@ -60,6 +61,8 @@ pub struct Snapshot {
     pub store: Option<StoreHealth>,
     /// How many keys it holds.
     pub key_count: usize,
+    /// How many keys it has forgotten to stay within `max_keys`.
+    pub evicted_keys: u64,
     /// Its keys that are not closed, in the order of their text.
     pub keys: Vec<Snapshot>,
 }

@@ -3,6 +3,7 @@
 use smol_str::SmolStr;
 
 use super::environment::Setup;
+use super::variables::{self, Unmatched};
 use crate::breaker::{Breaker, Shared};
 use crate::clock::Clock;
 use crate::fleet::Fleet;
@@ -34,8 +35,11 @@ pub(crate) fn from_config(
     Ok(Breaker::new(shared.with_environment(setup.is_disabled, setup.problems), settings))
 }
 
-/// Logs the variables that a new breaker refused, and whether it is disabled.
-pub(crate) fn log_environment(breaker: &Breaker) {
+/// Logs the variables that a new breaker refused, whether it is disabled, and the variables that
+/// are misspelt, as far as the names of the `annotated` functions' breakers show.
+pub(crate) fn log_environment(breaker: &Breaker, annotated: &[&str]) {
+    let unmatched = variables::unmatched(annotated);
+    unmatched.iter().filter(|it| it.is_surely_wrong).for_each(Unmatched::log);
     let breaker = breaker.inner();
     for problem in breaker.shared().bad_overrides() {
         log_safely!(log::Level::Error, "{breaker}: {problem}");

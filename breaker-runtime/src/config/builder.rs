@@ -72,10 +72,14 @@ impl Builder {
 
     pub(super) fn build_with_any_name(self) -> Result<Breaker, BuildError> {
         self.config.validate()?;
-        let setup = Setup::from_environment(&self.name, self.config);
-        let breaker = from_config(self.name, setup, || self.store, self.clock.map(Clock::of))?;
-        log_environment(&breaker);
-        Ok(built::register(breaker))
+        let (sandbox, its_clock) = super::sandbox().unzip();
+        let setup = Setup::new(&self.name, self.config, sandbox.is_some());
+        let clock = self.clock.map(Clock::of).or(its_clock);
+        let breaker = from_config(self.name, setup, || self.store, clock)?;
+        if sandbox.is_none() {
+            log_environment(&breaker, &[]);
+        }
+        Ok(built::register(breaker, sandbox))
     }
 
     /// Makes a factory, whose breakers have these settings, but a threshold and a failure rate of

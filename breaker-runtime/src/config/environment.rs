@@ -1,5 +1,6 @@
 //! Settings from the environment, which replace those in the code.
 
+use super::variables;
 use crate::machine::Config;
 use crate::machine::settings::{PARSERS, Parsed};
 use crate::store::source::MEMORY;
@@ -17,15 +18,14 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    pub fn from_code(config: Config) -> Self {
-        Self { config, store: None, is_disabled: false, problems: Vec::new() }
-    }
-
-    /// Applies each variable of the breaker `name` that is good, and describes the others.
-    pub fn from_environment(name: &str, config: Config) -> Self {
-        let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let variable = |option| format!("BREAKER_{name}_{option}").to_ascii_uppercase();
-        let mut this = Self::from_code(config);
+    /// Applies each variable of the breaker `name` that is good, and describes the others. A
+    /// sandbox's breaker takes none.
+    pub fn new(name: &str, config: Config, is_sandboxed: bool) -> Self {
+        let mut this = Self { config, store: None, is_disabled: false, problems: Vec::new() };
+        if is_sandboxed {
+            return this;
+        }
+        let variable = |option| variables::of(name, option);
         // One value can depend on another, as `timeout` does on `max_timeout`, so those refused
         // are tried again for as long as others are taken.
         loop {
@@ -33,7 +33,7 @@ impl Setup {
             this.problems.clear();
             for (option, parse) in PARSERS {
                 let mut changed = this.config;
-                let taken = this.read(&variable(*option), |text| {
+                let taken = this.read(&variable(option), |text| {
                     parse(&mut changed, text)?;
                     changed.validate().map_err(|error| error.to_string())
                 });
@@ -43,8 +43,8 @@ impl Setup {
                 break;
             }
         }
-        this.is_disabled = this.read("BREAKER_DISABLED", parse_flag).unwrap_or(false);
-        let for_all = this.read("BREAKER_STORE", |text| match text.eq_ignore_ascii_case(MEMORY) {
+        this.is_disabled = this.read(variables::DISABLED, parse_flag).unwrap_or(false);
+        let for_all = this.read(variables::STORE, |text| match text.eq_ignore_ascii_case(MEMORY) {
             true => Ok(StoreSource::Memory),
             false => Err("it can only be `memory`; BREAKER_<NAME>_STORE shares one breaker".into()),
         });
@@ -55,14 +55,12 @@ impl Setup {
         Self { store: own.or(for_all), ..this }
     }
 
-    /// A blank value is no value, as deployment templates write one for "not set".
     fn read<T>(&mut self, variable: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Option<T> {
-        let value = std::env::var_os(variable)?.to_string_lossy().into_owned();
-        let value = Some(value.trim()).filter(|value| !value.is_empty())?;
+        let value = variables::read(variable)?;
         // The value is cut, as a store's address is an easy thing to put in the wrong variable.
-        let refused = format!("{variable}={} is not used", quoted(value));
+        let refused = format!("{variable}={} is not used", quoted(&value));
         let refuse = |cause: String| self.problems.push(format!("{refused}: {}", Escaped(&cause)));
-        parse(value).map_err(refuse).ok()
+        parse(&value).map_err(refuse).ok()
     }
 }
 

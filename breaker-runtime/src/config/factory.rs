@@ -30,7 +30,7 @@ pub struct BreakerFactory {
 impl BreakerFactory {
     pub(super) fn new(parent: Breaker) -> Self {
         let Config { threshold, failure_rate, .. } =
-            Setup::from_environment(parent.name(), Config::NONE).config;
+            Setup::new(parent.name(), Config::NONE, super::sandbox().is_some()).config;
         Self { parent, threshold, failure_rate }
     }
 
@@ -72,6 +72,6 @@ impl BreakerFactory {
         config.validate()?;
         config.threshold = self.threshold.or(config.threshold);
         config.failure_rate = self.failure_rate.or(config.failure_rate);
-        Ok(parent.add_key(key, config.validate()?, KeyOverrides::new(threshold, rate)))
+        Ok(parent.add_key(key, config.validate()?.into(), KeyOverrides::new(threshold, rate)))
     }
 }

@@ -214,6 +214,10 @@ impl KeyIndex {
         self.is_usable && !self.is_complete && self.seen_at != Time::MIN
     }
 
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
     /// Every stored key has been [`set`](Self::set).
     pub fn complete(&mut self) {
         self.is_complete = true;

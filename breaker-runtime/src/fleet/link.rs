@@ -32,6 +32,8 @@ pub(crate) struct Link {
     used_at: Time,
     /// No visit comes before this, after one that had nothing to send.
     rests_until: Time,
+    /// Its entry may still be under the id that release 0.1 gave it.
+    may_be_unmoved: bool,
 }
 
 impl Link {
@@ -40,6 +42,7 @@ impl Link {
         client: &Arc<StoreClient>,
         index: &Arc<SharedIndex>,
         id: &str,
+        is_renamed: bool,
         member: Weak<dyn Member>,
     ) -> Self {
         let (now, key) = (client.clock.coarse(), KeyHash::of_id(id));
@@ -59,6 +62,7 @@ impl Link {
             parent,
             used_at: Time::MIN,
             rests_until: Time::MIN,
+            may_be_unmoved: is_renamed,
         }
     }
 
@@ -121,7 +125,7 @@ impl Link {
     }
 
     fn is_held_up(&self) -> bool {
-        self.key.is_some() && self.parent.is_pending
+        self.may_be_unmoved || (self.key.is_some() && self.parent.is_pending)
     }
 
     /// Returns whether the call has to wait, in which case `wait` is set. It then asks again.
@@ -186,7 +190,11 @@ impl Drop for Link {
 impl Synced for Link {
     fn poll_request(&mut self, is_announced: bool, offset: Offset, now: Time) -> Option<Action> {
         self.slot.begin_visit();
-        let request = self.replica.poll_request(is_announced, offset, now);
+        self.may_be_unmoved = self.may_be_unmoved && self.index.awaits_survey(now);
+        let request = match self.may_be_unmoved {
+            true => None,
+            false => self.replica.poll_request(is_announced, offset, now),
+        };
         self.rests_until = if request.is_some() { Time::MIN } else { now.plus(MIN_BATCH_INTERVAL) };
         request
     }

@@ -12,6 +12,7 @@ mod health;
 mod key_index;
 mod link;
 mod member;
+mod migration;
 mod pace;
 mod replica;
 mod schedule;

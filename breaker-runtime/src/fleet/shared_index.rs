@@ -6,14 +6,15 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::client::StoreClient;
-use super::entry::{KeyHash, Offset, Reading};
+use super::entry::{KeyHash, Offset, Prefix, Reading};
 use super::fork;
 use super::key_index::{KeyIndex, Listing, ParentCommand, Trouble};
 use super::member::{Effects, Member, Synced};
-use super::pace::{MAX_ROUND, POLL_INTERVAL};
+use super::migration::move_entry;
+use super::pace::{MAX_CALL_WAIT, MAX_ROUND, POLL_INTERVAL};
 use super::schedule::{Priority, SlotId};
 use super::slot::Slot;
-use crate::machine::Time;
+use crate::machine::{Phase, Time};
 use crate::store::{Action, Connection, Request, StoreError};
 use crate::user_code::log_safely;
 
@@ -24,6 +25,7 @@ pub(crate) struct SharedIndex {
     id: String,
     /// What the ids of the breaker's keys start with.
     keys_prefix: String,
+    prefix: Prefix,
     locked: Mutex<Locked>,
 }
 
@@ -36,6 +38,8 @@ struct Locked {
     parent_read_at: Time,
     next_survey: Time,
     survey_pause: Duration,
+    /// When keys stop waiting for the survey to move their entries.
+    waits_end: Option<Time>,
 }
 
 impl SharedIndex {
@@ -51,14 +55,22 @@ impl SharedIndex {
                 parent_read_at: Time::MIN,
                 next_survey: Time::MIN,
                 survey_pause: SURVEY_PAUSES.0,
+                waits_end: None,
             };
-            Self { id, keys_prefix, locked: Mutex::new(locked) }
+            Self { id, keys_prefix, prefix: client.prefix.clone(), locked: Mutex::new(locked) }
         })
     }
 
     pub(super) fn look_up(&self, key: KeyHash, now: Time) -> (Listing, ParentCommand) {
         let index = &self.locked.lock().index;
         (index.listing(key, now), index.parent())
+    }
+
+    /// Whether a key whose id has changed should wait for its entry to be moved.
+    pub(super) fn awaits_survey(&self, now: Time) -> bool {
+        let locked = &mut *self.locked.lock();
+        !locked.index.is_complete()
+            && now < *locked.waits_end.get_or_insert(now.plus(MAX_CALL_WAIT))
     }
 
     pub(super) fn set_parent(&self, slot: SlotId, command: ParentCommand) {
@@ -90,7 +102,8 @@ impl SharedIndex {
         }
     }
 
-    /// Lists the troubled keys that release 0.1 has stored, which keeps no index.
+    /// Lists the troubled keys that release 0.1 has stored, which keeps no index, and moves those
+    /// whose ids have changed.
     fn survey(&self, connection: &mut dyn Connection) -> Result<(), StoreError> {
         let mut ids = connection.list(&self.keys_prefix)?;
         ids.sort_unstable();
@@ -98,14 +111,18 @@ impl SharedIndex {
         for ids in ids.chunks(MAX_ROUND) {
             let read = |id: &String| Request { id: id.clone(), action: Action::Read };
             let replies = connection.exchange(&Vec::from_iter(ids.iter().map(read)))?;
-            let _no_fork = fork::hold_off();
             for (id, reading) in ids.iter().zip(replies) {
-                if let (Some(key), Ok(reading)) =
-                    (KeyHash::of_id(id), reading.map(Reading::on_store_clock))
-                    && let Ok(found) = reading.found()
-                    && let trouble @ (Trouble::Open(_) | Trouble::Failing(_)) =
-                        Trouble::in_entry(&reading, &found)
-                {
+                let Ok(reading) = reading.map(Reading::on_store_clock) else { continue };
+                let (Some(key), Ok(found)) = (KeyHash::of_id(id), reading.found()) else {
+                    continue;
+                };
+                if let Some(new) = self.prefix.renamed(id) {
+                    let phase = found.stored().map_or(&Phase::Closed, |it| &it.record.phase);
+                    move_entry(connection, (id, &new), &reading, phase)?;
+                }
+                let trouble = Trouble::in_entry(&reading, &found);
+                if trouble != Trouble::None {
+                    let _no_fork = fork::hold_off();
                     self.set(key, trouble);
                 }
             }

@@ -1,5 +1,6 @@
 //! A call's wait for the store, to read the breaker's state or to lease a probe.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Instant;
@@ -23,6 +24,10 @@ pub(crate) struct Wait {
     answers: u32,
     has_alarm: bool,
 }
+
+// It is a part of users' futures, and runs none of their code.
+impl UnwindSafe for Wait {}
+impl RefUnwindSafe for Wait {}
 
 impl Wait {
     pub(super) fn new(client: &Arc<StoreClient>, now: Time) -> Self {

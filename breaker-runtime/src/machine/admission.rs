@@ -20,9 +20,11 @@ impl LeaseId {
     pub const LIMIT: u32 = 1 << 28;
     /// Marks a call that tests a fleet's trip. No record holds it.
     pub const TRIAL: Self = Self(Self::LIMIT - 1);
+    /// Marks a call that runs beside a probe which may be waiting for it. No record holds it.
+    pub const COMPANION: Self = Self(Self::LIMIT - 2);
 
     pub fn random(rng: &mut Rng) -> Self {
-        Self(rng.u32(1..Self::TRIAL.0))
+        Self(rng.u32(1..Self::COMPANION.0))
     }
 }
 
@@ -31,7 +33,7 @@ impl LeaseId {
 pub(crate) enum Admission {
     Call,
     Probe(LeaseId),
-    /// Run inside a probe's body. Only the probe's outcome counts.
+    /// Made inside another call on the same breaker. Only that one's outcome counts.
     Nested,
     /// With the nanoseconds that are left of the break, which are positive only in one.
     Rejected(i64),
@@ -57,10 +59,11 @@ pub(crate) struct PackedAdmission {
 
 impl PackedAdmission {
     const LEASE: u64 = (LeaseId::LIMIT as u64 - 1) << 1;
+    const TIMED: u64 = 1 << 29;
     const NESTED: u64 = 1 << 30;
     const REJECTED: u64 = 1 << 31;
 
-    /// `started` is [`Time::NEVER`] for a call that is not timed.
+    /// `started` is [`Time::NEVER`] if the clock was not read.
     #[inline]
     pub fn new(admission: Admission, epoch: Epoch, started: Time) -> Self {
         let (low, nanos) = match admission {
@@ -70,6 +73,19 @@ impl PackedAdmission {
             Admission::Rejected(nanos_left) => (Self::REJECTED, nanos_left),
         };
         Self { bits: NonZeroU64::MIN | (u64::from(epoch.0) << 32 | low), nanos }
+    }
+
+    /// The same call, which [`Timing`](super::Timing) has to see end.
+    pub fn timed_from(self, started: Time) -> Self {
+        Self { bits: self.bits | Self::TIMED, nanos: started.0 }
+    }
+
+    pub fn starting_at(self, started: Time) -> Self {
+        Self { nanos: started.0, ..self }
+    }
+
+    pub fn untimed(self) -> Self {
+        Self { bits: NonZeroU64::MIN | (self.bits.get() & !Self::TIMED), ..self }
     }
 
     #[inline]
@@ -87,12 +103,29 @@ impl PackedAdmission {
         Epoch((self.bits.get() >> 32) as u32)
     }
 
+    /// Whether it is one of the `probes`.
     #[inline]
-    pub fn is_probe(self) -> bool {
-        self.bits.get() & Self::LEASE != 0
+    pub fn holds_lease(self) -> bool {
+        (1..LeaseId::COMPANION.0).contains(&(((self.bits.get() & Self::LEASE) >> 1) as u32))
+    }
+
+    #[inline]
+    pub fn is_nested(self) -> bool {
+        self.bits.get() & Self::NESTED != 0
+    }
+
+    /// Neither a probe, nor nested, nor timed.
+    #[inline]
+    pub fn is_plain(self) -> bool {
+        self.bits.get() as u32 == 1
     }
 
     pub fn started(self) -> Time {
         Time(self.nanos)
+    }
+
+    #[inline]
+    pub fn timed_since(self) -> Option<Time> {
+        (self.bits.get() & Self::TIMED != 0).then_some(Time(self.nanos))
     }
 }

@@ -52,3 +52,18 @@ pub const fn max_timeout_covers_timeout(max: Duration, timeout: Option<Duration>
         "must be at least `timeout`, which is 5 s by default",
     )
 }
+
+/// Reads a duration such as `1m 30s`, without checking its range.
+pub fn parse_duration(text: &str) -> Result<Duration, humantime::DurationError> {
+    // humantime panics when its sum reaches exactly 2^64 seconds, so it gets one term at a time.
+    let (mut sum, mut rest) = (Duration::ZERO, text);
+    loop {
+        let unit = rest.trim_start_matches(|c: char| !c.is_alphabetic());
+        let next = unit.trim_start_matches(|c: char| !c.is_ascii_digit());
+        sum = sum.saturating_add(humantime::parse_duration(&rest[..rest.len() - next.len()])?);
+        if next.is_empty() {
+            return Ok(sum);
+        }
+        rest = next;
+    }
+}

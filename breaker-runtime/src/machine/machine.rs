@@ -1,5 +1,6 @@
 //! One process's breaker: a record, a policy, and the changes that have not been emitted yet.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -86,7 +87,7 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub fn new(settings: Settings, seed: u64) -> Self {
+    pub fn new(settings: Arc<Settings>, seed: u64) -> Self {
         Self {
             record: Record::INITIAL,
             policy: Policy::new(settings),

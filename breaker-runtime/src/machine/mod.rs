@@ -11,6 +11,7 @@ mod record;
 pub(crate) mod settings;
 mod status;
 mod time;
+mod timing;
 
 pub(crate) use admission::{Admission, Epoch, LeaseId, PackedAdmission};
 pub(crate) use machine::{Change, Machine, StateMachine, View};
@@ -21,3 +22,4 @@ pub use settings::{BuildError, Config, Settings};
 pub(crate) use status::Status;
 pub use status::{Origin, Reason, State};
 pub(crate) use time::Time;
+pub(crate) use timing::{Budget, Timing};

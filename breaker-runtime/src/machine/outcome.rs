@@ -7,7 +7,7 @@ pub enum Outcome {
     Success,
     /// It does not work.
     Failure,
-    /// Nothing either way, as when the caller's own request was wrong.
+    /// Nothing either way, as when the request was never sent.
     Ignored,
 }
 
@@ -18,7 +18,8 @@ impl Outcome {
         if result.is_ok() { Self::Success } else { Self::Failure }
     }
 
-    /// A classifier for which only some errors are failures. The others are ignored.
+    /// A classifier for which only some errors are failures. The others are successes, since
+    /// the dependency answered.
     ///
     /// ```
     /// use breaker_runtime::{Breaker, Outcome, State};
@@ -36,9 +37,8 @@ impl Outcome {
         is_failure: impl FnOnce(&E) -> bool,
     ) -> impl FnOnce(&Result<T, E>) -> Self {
         move |result| match result.as_ref().map_err(is_failure) {
-            Ok(_) => Self::Success,
+            Ok(_) | Err(false) => Self::Success,
             Err(true) => Self::Failure,
-            Err(false) => Self::Ignored,
         }
     }
 }
@@ -49,7 +49,7 @@ impl Outcome {
 pub struct Counts {
     /// Always 0 for a breaker without a window.
     pub successes: u64,
-    /// Failures, slow calls and panics.
+    /// Failures, slow calls, hangs and panics.
     pub failures: u64,
 }
 

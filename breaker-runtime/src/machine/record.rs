@@ -35,12 +35,12 @@ pub(crate) struct Command {
     pub force: Option<Force>,
 }
 
-/// `round` counts the probes that have failed since the breaker was last closed.
+/// `round` counts the times that probes have opened it again since it was last closed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
     Closed,
     Open { until: Time, round: u8 },
-    HalfOpen { round: u8, passed: u32, leases: Vec<Lease> },
+    HalfOpen { round: u8, passed: u32, failed: u16, leases: Vec<Lease> },
     Forced(Force),
 }
 
@@ -54,8 +54,20 @@ impl Phase {
         Status { state, forced: self.is_forced() }
     }
 
+    /// The state for someone who looks. The phase itself moves on only when a call takes the probe.
+    pub fn state_at(&self, now: Time) -> State {
+        match self {
+            Self::Open { until, .. } if now >= *until => State::HalfOpen,
+            _ => self.status().state,
+        }
+    }
+
     pub fn is_forced(&self) -> bool {
         matches!(self, Self::Forced(_))
+    }
+
+    pub fn is_half_open(&self) -> bool {
+        matches!(self, Self::HalfOpen { .. })
     }
 
     /// Open or half-open, and not by a force.
@@ -78,19 +90,15 @@ impl Phase {
 
     /// How long a break, or a force with a time limit, has left.
     pub fn time_left(&self, now: Time) -> Option<Duration> {
-        match self.holds_until() {
-            Time::MIN | Time::NEVER => None,
-            until => Some(until.since(now)),
-        }
+        let until = self.holds_until();
+        (now < until && until != Time::NEVER).then(|| until.since(now))
     }
 
     /// Every call before this moment is rejected, unless something else happens first.
     pub fn rejects_until(&self, settings: &Settings) -> Time {
         match self {
             Self::Open { until, .. } | Self::Forced(Force { open: true, until }) => *until,
-            Self::HalfOpen { passed, leases, .. }
-                if free_slots(*passed, leases.len(), settings) == 0 =>
-            {
+            Self::HalfOpen { leases, .. } if self.probes_left(settings) <= leases.len() => {
                 leases.iter().map(|lease| lease.until).min().unwrap_or(Time::MIN)
             }
             _ => Time::MIN,
@@ -100,12 +108,23 @@ impl Phase {
     /// How many probes could start at `now`.
     pub fn free_probes(&self, settings: &Settings, now: Time) -> usize {
         match self {
-            Self::Open { until, .. } if now >= *until => free_slots(0, 0, settings),
-            Self::HalfOpen { passed, leases, .. } => {
-                free_slots(*passed, leases.iter().filter(|it| it.until > now).count(), settings)
+            Self::Open { until, .. } if now >= *until => self.probes_left(settings),
+            Self::HalfOpen { leases, .. } => {
+                let running = leases.iter().filter(|lease| lease.until > now).count();
+                self.probes_left(settings).saturating_sub(running)
             }
             _ => 0,
         }
+    }
+
+    /// Processes with a larger `probes` may have ended more probes than this one needs. It still
+    /// gets one, or it could never close the breaker.
+    fn probes_left(&self, settings: &Settings) -> usize {
+        let ended = match *self {
+            Self::HalfOpen { passed, failed, .. } => passed.saturating_add(failed.into()),
+            _ => 0,
+        };
+        settings.probes().saturating_sub(ended).max(1) as usize
     }
 
     /// The answer to a call that does not become a probe.
@@ -116,12 +135,6 @@ impl Phase {
             _ => Admission::REJECTED,
         }
     }
-}
-
-/// Processes with a larger `probes` may have passed more probes than this one needs. It still gets
-/// one slot, or it could never close the breaker.
-fn free_slots(passed: u32, running: usize, settings: &Settings) -> usize {
-    (settings.probes().saturating_sub(passed).max(1) as usize).saturating_sub(running)
 }
 
 /// When a probe fails or is slow to end, one other process of a fleet may make one call.
@@ -237,7 +250,7 @@ impl Record {
             return false;
         }
         if let Phase::Open { round, .. } = self.phase {
-            let half_open = Phase::HalfOpen { round, passed: 0, leases: Vec::new() };
+            let half_open = Phase::HalfOpen { round, passed: 0, failed: 0, leases: Vec::new() };
             self.enter(half_open, Reason::BreakEnded, now, rng);
         }
         let Phase::HalfOpen { leases, .. } = &mut self.phase else { return false };
@@ -254,21 +267,25 @@ impl Record {
         now: Time,
         rng: &mut Rng,
     ) -> bool {
-        let Phase::HalfOpen { round, passed, leases } = &mut self.phase else { return false };
+        let is_last = self.phase.probes_left(settings) == 1;
+        let Phase::HalfOpen { round, passed, failed, leases } = &mut self.phase else {
+            return false;
+        };
         if let Some(place) = leases.iter().position(|lease| lease.id == id) {
             leases.remove(place);
         }
         match outcome {
             Outcome::Ignored => {}
-            Outcome::Success if passed.saturating_add(1) < settings.probes() => *passed += 1,
-            Outcome::Success => self.enter(Phase::Closed, Reason::ProbesSucceeded, now, rng),
-            Outcome::Failure => {
+            Outcome::Failure if u64::from(*failed) >= settings.tolerated_probe_failures() => {
                 let round = round.saturating_add(1);
                 let until = now.plus(later_break(round, settings, rng));
                 let second_opinion = self.second_opinion;
                 self.enter(Phase::Open { until, round }, Reason::ProbeFailed, now, rng);
                 self.second_opinion = second_opinion;
             }
+            _ if is_last => self.enter(Phase::Closed, Reason::ProbesSucceeded, now, rng),
+            Outcome::Success => *passed += 1,
+            Outcome::Failure => *failed += 1,
         }
         true
     }

@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
 use super::limits::{self, Check, DEFAULT_TIMEOUT, MOST_PROBES, duration, require};
@@ -10,6 +9,8 @@ use super::time::nanos;
 
 /// The window of a breaker that has a `failure_rate` and names none.
 const DEFAULT_WINDOW: Duration = Duration::from_secs(60);
+
+const SHARE: &str = "must be a share, at least 0 and below 1: for 50% write 0.5";
 
 /// A rate is kept in parts of this, so that comparing it with counts is exact.
 pub(crate) const BILLION: u64 = 1_000_000_000;
@@ -73,7 +74,7 @@ macro_rules! settings {
 
         /// Each setting's name, and what sets it from text without checking its range.
         pub(crate) const PARSERS: &[(&str, Parser)] = &[$(
-            (stringify!($name), |config, text| parse(text).map(|it| config.$name = Some(it))),
+            (stringify!($name), |config, text| Value::parse(text).map(|it| config.$name = Some(it))),
         )*];
 
         /// A method for each setting, on a type that has a field `config`.
@@ -123,10 +124,7 @@ settings! {
 
     /// The share of failures in the window that must also be exceeded. It is at least 0 and below 1.
     failure_rate: f64,
-    require(
-        failure_rate >= 0.0 && failure_rate < 1.0,
-        "must be a share, at least 0 and below 1: for 50% write 0.5",
-    ),
+    require(failure_rate >= 0.0 && failure_rate < 1.0, SHARE),
     "failure_threshold_ratio";
 
     /// The calls that the window must also hold. It needs `window` or `failure_rate`.
@@ -134,7 +132,8 @@ settings! {
     require(min_calls >= 1, "must be at least 1; leave it out for no minimum"),
     "min_calls";
 
-    /// The trial calls of a half-open breaker, from 1 (the default) to 1,000. All must succeed.
+    /// The trial calls of a half-open breaker, from 1 (the default) to 1,000. All must succeed or,
+    /// with `failure_rate`, the share that fails must not exceed it.
     probes: u32 = 1,
     require(probes >= 1 && probes <= MOST_PROBES, "must be from 1 to 1000"),
     "probes";
@@ -145,7 +144,8 @@ settings! {
     "max_timeout_seconds";
 
     /// The running time beyond which a call counts as a failure, whether it then succeeds or is
-    /// dropped. Its result is still returned.
+    /// dropped. Its result is still returned. A dropped call that ran for less then never counts as
+    /// a hang.
     slow_call: Duration,
     duration(slow_call),
     "slow_call_seconds";
@@ -173,6 +173,11 @@ impl Settings {
     pub(crate) fn exact_failure_rate(&self) -> Option<u64> {
         (self.failure_rate != UNSET).then_some(self.failure_rate)
     }
+
+    /// How many probes may fail without opening it again.
+    pub(crate) fn tolerated_probe_failures(&self) -> u64 {
+        self.exact_failure_rate().map_or(0, |rate| self.probes * rate / BILLION)
+    }
 }
 
 fn check<T: Value>(
@@ -192,17 +197,13 @@ const UNSET: u64 = u64::MAX;
 
 /// A type that settings have. They are packed into integers, as every key holds a copy.
 trait Value: Copy + fmt::Debug {
-    type Text: FromStr<Err: fmt::Display> + Into<Self>;
     /// What 1 of a gauge's unit packs to.
     #[cfg_attr(not(feature = "metrics"), allow(dead_code))]
     const ONE: u64;
 
+    fn parse(text: &str) -> Parsed<Self>;
     fn pack(self) -> u64;
     fn unpack(packed: u64) -> Self;
-}
-
-fn parse<T: Value>(text: &str) -> Parsed<T> {
-    text.parse::<T::Text>().map(Into::into).map_err(|cause| cause.to_string())
 }
 
 fn unpack<T: Value>(packed: u64) -> Option<T> {
@@ -210,8 +211,11 @@ fn unpack<T: Value>(packed: u64) -> Option<T> {
 }
 
 impl Value for u32 {
-    type Text = Self;
     const ONE: u64 = 1;
+
+    fn parse(text: &str) -> Parsed<Self> {
+        text.parse().map_err(|cause| format!("{cause}"))
+    }
 
     fn pack(self) -> u64 {
         self.into()
@@ -223,8 +227,11 @@ impl Value for u32 {
 }
 
 impl Value for Duration {
-    type Text = humantime::Duration;
     const ONE: u64 = BILLION;
+
+    fn parse(text: &str) -> Parsed<Self> {
+        limits::parse_duration(text).map_err(|cause| cause.to_string())
+    }
 
     fn pack(self) -> u64 {
         nanos(self).unsigned_abs()
@@ -236,8 +243,11 @@ impl Value for Duration {
 }
 
 impl Value for f64 {
-    type Text = Self;
     const ONE: u64 = BILLION;
+
+    fn parse(text: &str) -> Parsed<Self> {
+        text.parse().map_err(|_| format!("it {SHARE}"))
+    }
 
     /// Rounds up, so that 1 of 3 does not exceed `1.0 / 3.0`, but not for the mere noise of a
     /// decimal such as 0.07.

@@ -5,9 +5,9 @@ use std::fmt;
 pub enum State {
     /// Calls run.
     Closed,
-    /// Calls are rejected. A breaker stays open past its deadline until a call arrives.
+    /// Calls are rejected.
     Open,
-    /// A few probes run, and other calls are rejected.
+    /// The break is over. A few probes may run, and other calls are rejected.
     HalfOpen,
 }
 
@@ -40,9 +40,9 @@ pub enum Reason {
     FailureRate,
     /// A call arrived after the break.
     BreakEnded,
-    /// A probe failed.
+    /// A probe failed or, with `failure_rate`, too many did.
     ProbeFailed,
-    /// All probes succeeded.
+    /// Enough probes succeeded.
     ProbesSucceeded,
     /// Someone forced the state.
     Forced,

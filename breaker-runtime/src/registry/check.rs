@@ -4,6 +4,9 @@ use std::fmt;
 
 use super::group::Group;
 use super::lookup::all;
+use crate::breaker::Breaker;
+use crate::config::sandbox;
+use crate::config::variables::{self, Unmatched};
 use crate::fleet::{StoreHealth, check_stores};
 
 /// What [`check`] found wrong.
@@ -28,7 +31,8 @@ impl fmt::Display for CheckError {
 impl Error for CheckError {}
 
 /// For start-up: sets up every annotated function's breaker, and reports conflicting names, bad
-/// overrides, and stores that cannot be reached or written to.
+/// overrides, `BREAKER_*` variables that match nothing, and stores that cannot be reached or written
+/// to. Build your other breakers first, or their variables match nothing.
 ///
 /// Breakers work whatever it finds, so it is for the service to decide whether to start. It blocks
 /// until each store has answered, for 5 s at most.
@@ -39,6 +43,10 @@ pub fn check() -> Result<(), CheckError> {
     let overrides: BTreeSet<_> =
         breakers.iter().flat_map(|breaker| breaker.inner().shared().bad_overrides()).collect();
     problems.extend(overrides.into_iter().cloned());
+    if sandbox().is_none() {
+        let unmatched = variables::unmatched(&Vec::from_iter(breakers.iter().map(Breaker::name)));
+        problems.extend(unmatched.into_iter().inspect(Unmatched::log).map(|it| it.problem));
+    }
     let stores = check_stores();
     if stores.is_empty() {
         problems.extend(breakers.iter().filter_map(|breaker| match breaker.snapshot().store {

@@ -51,6 +51,13 @@ impl Declaration {
         }
     }
 
+    /// What sites that share a breaker have in common. Paths can repeat, as in two versions of one
+    /// crate, so a site without a name is known by its address too.
+    pub(super) fn identity(&self) -> (&'static str, usize) {
+        let is_given = matches!(self.name, Name::Given(_));
+        (self.name(), if is_given { 0 } else { std::ptr::from_ref(self).addr() })
+    }
+
     pub(super) fn open_store(&self) -> StoreSource {
         let Some(StoreChoice { name, open }) = self.store else { return StoreSource::Memory };
         let panicked = || StoreSource::invalid(format_args!("{} panicked", name()));

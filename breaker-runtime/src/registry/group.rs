@@ -1,4 +1,4 @@
-//! The annotated functions, by name. Sites with one name share one breaker.
+//! The annotated functions, by name. Sites that are given one name share one breaker.
 
 use std::collections::BTreeMap;
 
@@ -8,16 +8,18 @@ use smol_str::SmolStr;
 use super::declaration::Declaration;
 use crate::breaker::Breaker;
 use crate::clock::Clock;
+#[cfg(feature = "test-util")]
+use crate::config::scope::Scope;
 use crate::config::{Setup, from_config, log_environment};
 use crate::text::Escaped;
 use crate::user_code::log_safely;
 
-static GROUPS: Lazy<BTreeMap<&'static str, Group>> = Lazy::new(|| {
+static GROUPS: Lazy<BTreeMap<(&'static str, usize), Group>> = Lazy::new(|| {
     let mut sites: Vec<_> = inventory::iter::<&Declaration>().copied().collect();
     sites.sort_by_key(|site| (site.file, site.line));
     let mut groups = BTreeMap::<_, Group>::new();
     for site in sites {
-        groups.entry(site.name()).or_default().sites.push(site);
+        groups.entry(site.identity()).or_default().sites.push(site);
     }
     groups
 });
@@ -34,8 +36,13 @@ impl Group {
         Self { sites: vec![site], breaker: OnceCell::new() }
     }
 
-    pub fn named(name: &str) -> Option<&'static Self> {
-        GROUPS.get(name)
+    pub fn of(site: &Declaration) -> Option<&'static Self> {
+        GROUPS.get(&site.identity())
+    }
+
+    /// A name that was given comes first.
+    pub fn named(name: &str) -> impl Iterator<Item = &'static Self> {
+        GROUPS.iter().filter(move |((known, _), _)| *known == name).map(|(_, group)| group)
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> {
@@ -62,18 +69,20 @@ impl Group {
 
     /// A new breaker with the group's settings. One with its own `clock` is a sandbox's, and ignores
     /// the environment.
-    pub fn build(&self, clock: Option<Clock>) -> Breaker {
+    fn build(&self, clock: Option<Clock>) -> Breaker {
         let (name, leader) = (self.name(), self.leader());
-        let setup = match clock {
-            Some(_) => Setup::from_code(leader.config),
-            None => Setup::from_environment(name, leader.config),
-        };
+        let setup = Setup::new(name, leader.config, clock.is_some());
         from_config(SmolStr::new_static(name), setup, || leader.open_store(), clock)
             .expect("the attribute checks its settings at compile time")
     }
 
     pub fn name(&self) -> &'static str {
         self.sites[0].name()
+    }
+
+    #[cfg(feature = "test-util")]
+    pub fn breaker_in(&self, scope: &Scope) -> &'static Breaker {
+        scope.annotated(std::ptr::from_ref(self).addr(), || self.build(Some(scope.clock.clone())))
     }
 
     /// The process's breaker. It is built outside the `OnceCell`, so that no lock is held while a
@@ -84,7 +93,7 @@ impl Group {
         {
             self.conflicts()
                 .for_each(|conflict| log_safely!(log::Level::Error, "{conflict}; the first holds"));
-            log_environment(breaker);
+            log_environment(breaker, &Vec::from_iter(Self::all().map(Self::name)));
         }
         self.breaker.wait()
     }

@@ -6,8 +6,8 @@ use crate::config::built;
 
 fn annotated(group: &'static Group) -> Breaker {
     #[cfg(feature = "test-util")]
-    if let Some(scope) = super::scope::current() {
-        return scope.breaker(group).clone();
+    if let Some(scope) = crate::config::scope::Scope::current() {
+        return group.breaker_in(&scope).clone();
     }
     group.breaker().clone()
 }
@@ -25,7 +25,7 @@ fn annotated(group: &'static Group) -> Breaker {
 /// # Ok::<(), breaker_runtime::BuildError>(())
 /// ```
 pub fn get(name: &str) -> Option<Breaker> {
-    Group::named(name).map(annotated).or_else(|| built::newest(name))
+    Group::named(name).next().map(annotated).or_else(|| built::newest(name))
 }
 
 /// Every breaker in the process, in the order of their names. Those of annotated functions are

@@ -4,16 +4,11 @@ mod check;
 mod declaration;
 mod group;
 mod lookup;
-#[cfg(feature = "test-util")]
-mod scope;
 mod site;
 
 pub use check::{CheckError, check};
 pub use declaration::{Declaration, Name, StoreChoice};
+#[cfg(feature = "test-util")]
+pub(crate) use group::Group;
 pub use lookup::{all, get};
 pub use site::Site;
-#[cfg(feature = "test-util")]
-pub(crate) use {
-    group::Group,
-    scope::{Entered, Scope},
-};

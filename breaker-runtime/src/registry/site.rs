@@ -3,6 +3,8 @@ use once_cell::sync::OnceCell;
 use super::declaration::Declaration;
 use super::group::Group;
 use crate::breaker::Breaker;
+#[cfg(feature = "test-util")]
+use crate::config::scope::Scope;
 
 /// The static of one annotated function.
 #[derive(Debug)]
@@ -27,7 +29,7 @@ impl Site {
     pub fn breaker(&'static self) -> &'static Breaker {
         #[cfg(feature = "test-util")]
         if let Some(breaker) =
-            super::scope::current().and_then(|scope| Some(scope.breaker(self.group()?)))
+            Scope::current().and_then(|scope| Some(self.group()?.breaker_in(&scope)))
         {
             return breaker;
         }
@@ -45,7 +47,7 @@ impl Site {
     }
 
     fn group(&self) -> Option<&'static Group> {
-        let group = Group::named(self.declaration.name())?;
+        let group = Group::of(&self.declaration)?;
         if cfg!(debug_assertions)
             && let Some(conflict) = group.conflicts().next()
         {

@@ -1,4 +1,4 @@
-//! Seeded runs with random traffic and faults. `BREAKER_SIM_SEEDS=1000` makes a longer run.
+//! Seeded runs with random traffic and faults. `CIRCUIT_BREAKER_TEST_SEEDS=1000` makes a longer run.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

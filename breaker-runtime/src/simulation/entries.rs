@@ -125,7 +125,7 @@ fn a_newer_format_or_another_type_is_left_alone_until_it_goes() {
         assert!(matches!(world.health(0), StoreHealth::Down(_)) && world.breaker(0).has_warned());
         world.fail(0, 5);
         world.run(ms(5_000));
-        assert_eq!(world.states(), [Open, Closed]);
+        assert_eq!(world.states(), [HalfOpen, Closed]);
         world.succeed(0, 2);
         let flush = world.nodes[0].client().flush();
         world.run(ms(100));

@@ -1,5 +1,5 @@
 //! What sharing does in each kind of incident: for both policies, and for breakers and keys.
-//! `BREAKER_SIM_SEEDS=100` makes a longer run, and `--nocapture` shows the figures.
+//! `CIRCUIT_BREAKER_TEST_SEEDS=100` makes a longer run, and `--nocapture` shows the figures.
 
 use std::time::Duration;
 

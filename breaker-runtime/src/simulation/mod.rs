@@ -27,7 +27,7 @@ const fn ms(millis: u64) -> Duration {
 
 /// How many seeds a random test tries.
 fn seeds(usually: u64) -> u64 {
-    std::env::var("BREAKER_SIM_SEEDS").map_or(usually, |seeds| seeds.parse().unwrap())
+    std::env::var("CIRCUIT_BREAKER_TEST_SEEDS").map_or(usually, |seeds| seeds.parse().unwrap())
 }
 
 /// Five in a row, and a break of 5 s.

@@ -1,13 +1,18 @@
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
 
 use crate::breaker::Breaker;
-use crate::clock::{Clock, ManualClock};
+use crate::clock::{Clock, ManualClock, Source};
+use crate::config::built;
+use crate::config::scope::{Entered, Scope};
 use crate::key::Key;
-use crate::registry::{Entered, Group, Scope};
+use crate::machine::Time;
+use crate::registry::Group;
 
-/// Gives one test its own breakers for all annotated functions, until it is dropped.
+/// Gives one test its own breakers, until it is dropped: those of all annotated functions, and those
+/// that are built inside it.
 ///
 /// They start closed, live in memory whatever `store` says, ignore `BREAKER_*` variables, and run
 /// on a clock that moves only by [`advance`](Self::advance). With the `tokio` feature, a sandbox
@@ -37,31 +42,41 @@ use crate::registry::{Entered, Group, Scope};
 #[must_use = "the sandbox ends when it is dropped"]
 pub struct Sandbox {
     entered: Entered,
-    clock: ManualClock,
+    time: Arc<SandboxTime>,
 }
 
 impl Sandbox {
     /// Begins a sandbox.
     pub fn new() -> Self {
-        let (clock, runtime) = (ManualClock::new(), Handle::try_current().ok());
-        let source = Clock::of(clock.clone());
-        #[cfg(feature = "tokio")]
-        let source = paused::Time::of(runtime.clone(), clock.clone()).map_or(source, Clock::of);
-        Self { entered: Scope::new(source).enter(runtime.map(|runtime| runtime.id())), clock }
+        let runtime = Handle::try_current().ok();
+        let time = Arc::new(SandboxTime {
+            advanced: ManualClock::new(),
+            #[cfg(feature = "tokio")]
+            paused: paused::Time::of(runtime.clone()),
+            ended: OnceLock::new(),
+        });
+        let scope = Scope::new(Clock::of(Arc::clone(&time)));
+        Self { entered: scope.enter(runtime.map(|runtime| runtime.id())), time }
     }
 
     /// This sandbox's breaker with this name. [`get`](crate::get) finds the same one.
     ///
     /// # Panics
     ///
-    /// If no annotated function has the name, as do all methods that take one.
+    /// If no annotated function has the name, and no breaker that was built inside it. So do all
+    /// methods that take a name.
     #[track_caller]
     pub fn breaker(&self, name: &str) -> Breaker {
-        let Some(group) = Group::named(name) else {
+        let scope = &self.entered.0;
+        let annotated = Group::named(name).next().map(|group| group.breaker_in(scope).clone());
+        let Some(breaker) = annotated.or_else(|| built::newest_in(name, Some(scope.id))) else {
             let known: Vec<_> = Group::all().map(Group::name).collect();
-            panic!("no annotated function's breaker is named {name:?}; there are {known:?}");
+            panic!(
+                "no annotated function's breaker is named {name:?}, and none that was built in \
+                 this sandbox; there are {known:?}"
+            );
         };
-        self.entered.0.breaker(group).clone()
+        breaker
     }
 
     /// Opens the breaker as failures would: a probe follows once `timeout` has passed.
@@ -84,7 +99,7 @@ impl Sandbox {
 
     /// Moves the clock of all its breakers forward.
     pub fn advance(&self, by: Duration) {
-        self.clock.advance(by);
+        self.time.advanced.advance(by);
     }
 
     /// Runs `work` inside this sandbox, on a thread that it does not cover by itself.
@@ -100,36 +115,56 @@ impl Default for Sandbox {
     }
 }
 
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.time.ended.get_or_init(Instant::now);
+    }
+}
+
+#[derive(Debug)]
+struct SandboxTime {
+    advanced: ManualClock,
+    #[cfg(feature = "tokio")]
+    paused: Option<paused::Time>,
+    /// From then on the time runs, or a breaker that was put in a static could stay open for ever.
+    ended: OnceLock<Instant>,
+}
+
+impl Source for Arc<SandboxTime> {
+    fn now(&self) -> Time {
+        let now = self.advanced.now();
+        #[cfg(feature = "tokio")]
+        let now = now.plus(self.paused.as_ref().map(paused::Time::elapsed).unwrap_or_default());
+        now.plus(self.ended.get().map(Instant::elapsed).unwrap_or_default())
+    }
+}
+
 #[cfg(feature = "tokio")]
 mod paused {
+    use std::time::Duration;
+
     use tokio::runtime::Handle;
     use tokio::time::Instant;
 
-    use crate::clock::{ManualClock, Source};
-    use crate::machine;
-
-    /// A runtime's paused time, plus what the sandbox has advanced.
+    /// A runtime's paused time.
     #[derive(Debug)]
     pub struct Time {
         runtime: Handle,
         start: Instant,
-        advanced: ManualClock,
     }
 
     impl Time {
         /// `None` unless the runtime's time stands still while the system's moves, which is the
         /// only way that tokio shows it.
-        pub fn of(runtime: Option<Handle>, advanced: ManualClock) -> Option<Self> {
+        pub fn of(runtime: Option<Handle>) -> Option<Self> {
             let (runtime, start, real) = (runtime?, Instant::now(), std::time::Instant::now());
             while real.elapsed().is_zero() {}
-            (Instant::now() == start).then_some(Self { runtime, start, advanced })
+            (Instant::now() == start).then_some(Self { runtime, start })
         }
-    }
 
-    impl Source for Time {
-        fn now(&self) -> machine::Time {
+        pub fn elapsed(&self) -> Duration {
             let _inside = self.runtime.enter();
-            self.advanced.now().plus(self.start.elapsed())
+            self.start.elapsed()
         }
     }
 }

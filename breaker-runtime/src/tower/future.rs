@@ -7,16 +7,16 @@ use pin_project_lite::pin_project;
 use tower_service::Service;
 
 use super::{Classify, Fallback};
-use crate::CircuitBreakerError;
 use crate::breaker::{
     Admitting, BreakerInner, CallGuard, Classifier, RawPermit, ResultClassifier, Running,
 };
+use crate::{CircuitBreakerError, Outcome};
 
 const COMPLETED: &str = "polled after completion";
 
 pin_project! {
-    /// The future of a [`BreakerService`](super::BreakerService). Dropping it is a cancellation,
-    /// which counts as nothing unless the call had run past `slow_call`.
+    /// The future of a [`BreakerService`](super::BreakerService). Dropping it counts as nothing,
+    /// unless the call had [hung](crate#hangs).
     #[must_use = "futures do nothing unless they are polled"]
     pub struct ResponseFuture<S, Request, C, F>
     where
@@ -94,9 +94,12 @@ impl<S: Service<Request>, Request, C, F> ResponseFuture<S, Request, C, F> {
         }
         let readiness = ready!(call.inner.poll_ready(cx));
         let mut call = *slot.take().expect(COMPLETED);
-        let Gate::Passed(permit) = call.gate else {
+        let Gate::Passed(mut permit) = call.gate else {
             unreachable!("the gate was passed above");
         };
+        if readiness.is_err() {
+            permit.finish(Outcome::Ignored);
+        }
         Poll::Ready(
             readiness.map(|()| Self::running(permit, &mut call.inner, call.request, call.classify)),
         )

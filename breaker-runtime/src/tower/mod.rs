@@ -22,9 +22,10 @@
 //! The breaker decides in `call`, so a service that is ready and idle holds no probe. A rejection
 //! is that call's result, and never an error of `poll_ready`, which would end the service.
 //!
-//! `poll_ready` is the inner service's while the breaker is closed. Otherwise it does not wait, so
-//! rejections do not queue behind calls that hang, and a call that is admitted all the same waits
-//! for the inner service inside its future.
+//! `poll_ready` is the inner service's while the breaker is closed. Otherwise it does not wait, and
+//! a trip wakes those who were waiting, so rejections do not queue behind calls that hang. Once it
+//! has said `Ready` it stays so, and a call that is admitted all the same waits for the inner service
+//! inside its future.
 //!
 //! What the inner service has reserved is released when a call is rejected, and taken along when
 //! one has to wait. Both leave a clone in its place, so it has to be `Clone`. A `Buffer` makes any

@@ -9,21 +9,34 @@ use super::future::{Deferred, Gate};
 use super::{
     BoxErrors, BreakerLayer, Classify, EveryError, Fallback, NoKey, PickKey, ResponseFuture,
 };
-use crate::breaker::Admitting;
+use crate::breaker::{Admitting, Parked};
 use crate::{Breaker, State};
 
 /// A service behind a breaker, made by a [`BreakerLayer`].
 pub struct BreakerService<S, C = EveryError, K = NoKey, F = BoxErrors> {
     inner: S,
-    inner_is_ready: bool,
+    readiness: Readiness,
     layer: BreakerLayer<C, K, F>,
+}
+
+/// What `poll_ready` last said.
+#[derive(Default)]
+enum Readiness {
+    #[default]
+    NotAsked,
+    /// Pending, until the inner service is ready or the breaker opens.
+    Waiting { _parked: Parked },
+    /// Ready, as the inner service is.
+    Ready,
+    /// Ready, though the inner service is not.
+    Promised,
 }
 
 impl<S, C: Clone, K: Clone, F: Clone> Layer<S> for BreakerLayer<C, K, F> {
     type Service = BreakerService<S, C, K, F>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        BreakerService { inner, inner_is_ready: false, layer: self.clone() }
+        BreakerService { inner, readiness: Readiness::NotAsked, layer: self.clone() }
     }
 }
 
@@ -61,17 +74,25 @@ where
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), F::Error>> {
-        let readiness = self.inner.poll_ready(cx);
-        self.inner_is_ready = matches!(readiness, Poll::Ready(Ok(())));
-        if readiness.is_pending() && self.layer.breaker.state() != State::Closed {
-            return Poll::Ready(Ok(()));
+        if let Poll::Ready(result) = self.inner.poll_ready(cx) {
+            self.readiness = if result.is_ok() { Readiness::Ready } else { Readiness::NotAsked };
+            return Poll::Ready(result.map_err(F::convert));
         }
-        readiness.map_err(F::convert)
+        if !matches!(self.readiness, Readiness::Ready | Readiness::Promised) {
+            // Parking comes first, so that no trip falls between the two.
+            let _parked = self.breaker().inner().park(cx.waker().clone());
+            if self.breaker().state() == State::Closed {
+                self.readiness = Readiness::Waiting { _parked };
+                return Poll::Pending;
+            }
+        }
+        self.readiness = Readiness::Promised;
+        Poll::Ready(Ok(()))
     }
 
     #[inline]
     fn call(&mut self, request: Request) -> Self::Future {
-        let is_ready = mem::take(&mut self.inner_is_ready);
+        let is_ready = matches!(mem::take(&mut self.readiness), Readiness::Ready);
         let key = self.layer.key.pick(&self.layer.breaker, &request);
         let mut admitting = Admitting::new(key.as_ref().unwrap_or(self.breaker()).inner().clone());
         // Nearly every call is decided here. Any other is polled again with its task's waker.

@@ -52,7 +52,7 @@ fn every_async_form_counts_and_is_rejected_without_making_its_future() {
 fn a_future_that_is_never_polled_is_no_call() {
     let (breaker, _) = past_its_break(|b| b);
     drop(breaker.call_async(pending::<Call>));
-    assert_eq!((breaker.state(), breaker.snapshot().totals.calls()), (Open, 1));
+    assert_eq!((breaker.state(), breaker.snapshot().totals.calls()), (HalfOpen, 1));
 }
 
 #[test]

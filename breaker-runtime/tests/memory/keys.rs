@@ -188,3 +188,75 @@ fn ten_thousand_keys_that_trip_log_a_summary() {
         "{lines:?}"
     );
 }
+
+/// Calls each of these dead hosts, and returns the share of the calls that were rejected.
+fn call_dead(parent: &Breaker, hosts: impl IntoIterator<Item = u32>) -> f64 {
+    let call = |host| parent.key(host).try_call(|| Err::<(), _>("down")).is_err();
+    let rejected: Vec<_> = hosts.into_iter().map(call).collect();
+    rejected.iter().filter(|it| **it).count() as f64 / rejected.len() as f64
+}
+
+#[test]
+fn new_dead_hosts_open_in_a_table_that_is_full_of_open_keys() {
+    for (new_hosts, among_healthy) in [(2, false), (2, true), (20, false), (20, true), (200, false)]
+    {
+        let (parent, _) = breaker(|b| b.max_keys(1_000));
+        (0..5).for_each(|_| _ = call_dead(&parent, 0..1_000));
+        let mut rejected = 0.0;
+        for round in 0..20 {
+            rejected = call_dead(&parent, 5_000..5_000 + new_hosts);
+            if among_healthy {
+                churn(&parent, 10_000 + round * 3..10_003 + round * 3);
+            }
+        }
+        assert!(rejected >= 0.95, "{rejected} of {new_hosts}");
+        assert_eq!(parent.snapshot().key_count, 1_000);
+    }
+}
+
+#[test]
+fn protection_falls_off_gradually_past_max_keys() {
+    for (threshold, hosts) in
+        [1, 5].into_iter().flat_map(|it| [1_001, 1_100, 2_000, 4_000].map(|hosts| (it, hosts)))
+    {
+        let best = 1_000.0 / f64::from(hosts);
+        let new = || breaker(|b| b.threshold(threshold).max_keys(1_000)).0;
+        let parent = new();
+        (0..5).for_each(|_| _ = call_dead(&parent, 0..hosts));
+        let in_turn = call_dead(&parent, 0..hosts);
+
+        let (parent, mut rng) = (new(), fastrand::Rng::with_seed(1));
+        let mut at_random = || call_dead(&parent, (0..10 * hosts).map(|_| rng.u32(..hosts)));
+        let (_, at_random) = (at_random(), at_random());
+        assert!(in_turn > 0.98 * best && at_random > 0.2 * best, "{hosts}: {in_turn} {at_random}");
+    }
+}
+
+#[test]
+fn a_held_key_does_not_let_dead_hosts_grow_the_table() {
+    let (parent, _) = breaker(|b| b.threshold(1).max_keys(100));
+    let _held: Vec<_> = (10_000..10_080).map(|key| parent.key(key)).collect();
+    call_dead(&parent, 0..2_000);
+    assert!(parent.snapshot().key_count <= 101);
+}
+
+#[test]
+fn a_forced_key_outlasts_any_number_of_dead_hosts() {
+    let (parent, _) = breaker(|b| b.threshold(1).max_keys(10));
+    call_dead(&parent, 0..20);
+    parent.key("forced").force_closed();
+    (0..20).for_each(|round| _ = call_dead(&parent, (0..30).map(|host| round * 7 + host % 3)));
+    assert!(parent.key("forced").snapshot().forced);
+}
+
+#[test]
+fn evictions_are_counted_and_logged_once() {
+    let log = log_of("logged evictions");
+    let (parent, _) = named("logged evictions", |b| b.max_keys(10));
+    churn(&parent, 0..10);
+    assert_eq!(log(), []);
+    churn(&parent, 10..100);
+    let [(level, line)] = log().try_into().unwrap();
+    assert!(level == Level::Warn && line.contains("`max_keys`"));
+    assert_eq!(parent.snapshot().evicted_keys, 90);
+}

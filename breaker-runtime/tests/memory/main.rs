@@ -10,8 +10,10 @@ mod fork;
 #[cfg(feature = "test-util")]
 mod format;
 mod futures;
+mod hangs;
 mod keys;
 mod model;
+mod nesting;
 mod overrides;
 mod rules;
 #[cfg(feature = "test-util")]

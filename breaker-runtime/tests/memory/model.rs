@@ -73,13 +73,17 @@ impl Model {
         self.calls.iter().filter(|call| call.period == self.period)
     }
 
+    fn is_past_break(&self) -> bool {
+        self.state == State::Open && !self.forced && self.now >= self.since + TIMEOUT
+    }
+
     /// The call's number, or how long to wait.
     fn begin(&mut self) -> Result<usize, Option<u64>> {
-        if self.state == State::Open && !self.forced && self.now >= self.since + TIMEOUT {
+        if self.is_past_break() {
             self.enter(State::HalfOpen, false);
         }
         let takes_slot = |call: &&Call| match call.ended {
-            Some((_, outcome)) => outcome == Outcome::Success,
+            Some((_, outcome)) => outcome != Outcome::Ignored,
             None => self.now < call.began + TIMEOUT,
         };
         let refusal = match self.state {
@@ -106,13 +110,18 @@ impl Model {
         if call.period != self.period || self.forced {
             return;
         }
-        let passed =
-            self.current().filter(|call| matches!(call.ended, Some((_, Outcome::Success)))).count();
+        let ended_in =
+            |it| self.current().filter(|call| call.ended.is_some_and(|end| end.1 == it)).count();
+        let (passed, failed) = (ended_in(Outcome::Success), ended_in(Outcome::Failure));
         match (self.state, outcome) {
-            (State::HalfOpen, Outcome::Success) if passed == self.rules.probes => {
+            (State::HalfOpen, _)
+                if failed * 100 > self.rules.percent.unwrap_or(0) * self.rules.probes =>
+            {
+                self.enter(State::Open, false)
+            }
+            (State::HalfOpen, _) if passed + failed == self.rules.probes => {
                 self.enter(State::Closed, false)
             }
-            (State::HalfOpen, Outcome::Failure) => self.enter(State::Open, false),
             (State::Closed, Outcome::Failure) if self.trips() => self.enter(State::Open, false),
             _ => {}
         }
@@ -211,7 +220,9 @@ proptest! {
                 Step::End(_, _) if running.is_empty() => {}
                 Step::End(call, outcome) => {
                     let (permit, number) = running.remove(call % running.len());
-                    match outcome {
+                    // Whether a dropped call had hung is tested in `hangs`.
+                    let may_be_hang = model.rules.slow_call.is_none() && model.now >= model.calls[number].began + 100;
+                    match outcome.or(may_be_hang.then_some(Outcome::Ignored)) {
                         Some(outcome) => permit.record(outcome),
                         None => drop(permit),
                     }
@@ -232,7 +243,8 @@ proptest! {
             }
             if is_watched || place + 1 == steps.len() {
                 let seen = real.snapshot();
-                prop_assert_eq!((seen.state, seen.forced), (model.state, model.forced));
+                let state = if model.is_past_break() { State::HalfOpen } else { model.state };
+                prop_assert_eq!((seen.state, seen.forced), (state, model.forced));
                 let totals = [Outcome::Success, Outcome::Failure, Outcome::Ignored].map(|outcome| model.total(outcome));
                 prop_assert_eq!([seen.totals.successes, seen.totals.failures, seen.totals.ignored], totals);
                 prop_assert_eq!(seen.totals.rejected, model.rejected);

@@ -100,3 +100,48 @@ fn the_store_can_be_replaced_by_memory() {
         assert_eq!(shared.build().unwrap().snapshot().store, None);
     }
 }
+
+#[test]
+fn a_variable_that_matches_nothing_is_logged_once_and_reported_with_the_nearest_match() {
+    let mistakes = [
+        ("BREAKER_MY_API_TRESHOLD", "BREAKER_MY_API_THRESHOLD"),
+        ("BREAKER_MY_APY_TIMEOUT", "BREAKER_MY_API_TIMEOUT"),
+        ("BREAKER_UNBUILT_MAXKEYS", "BREAKER_UNBUILT_MAX_KEYS"),
+        ("BREAKER_REDIS_URI", "BREAKER_REDIS_URL"),
+        ("BREAKER_DISABLE", "BREAKER_DISABLED"),
+        ("breaker_my_api_probes", "BREAKER_MY_API_PROBES"),
+    ];
+    let mut variables = Vec::from(mistakes.map(|(variable, _)| (variable, "secret")));
+    variables.extend([("BREAKER_LATER_PROBES", "2"), ("BREAKER_BLANK", " ")]);
+    variables.push(("BREAKER_NOBODYS_NAME_PROBES", "2"));
+    if in_own_process(&variables) {
+        let log = log_of("BREAKER_");
+        assert!(call().is_err());
+        assert_eq!(log().len(), 5, "those in capitals, and none that a later breaker may read");
+        drop(Breaker::builder("later").build().unwrap());
+
+        let report = check().unwrap_err();
+        for (variable, nearest) in mistakes {
+            let is_it = |it: &String| it.starts_with(variable) && it.ends_with(nearest);
+            assert!(report.problems().iter().any(is_it), "{variable}: {report}");
+        }
+        assert!(report.to_string().contains("BREAKER_NOBODYS_NAME_PROBES is not used"));
+        assert!(!report.to_string().contains("secret"));
+        assert_eq!((report.problems().len(), log().len()), (7, 6));
+    }
+}
+
+#[test]
+fn no_value_panics_and_a_percentage_gets_a_hint() {
+    let variables = [
+        ("BREAKER_MY_API_TIMEOUT", "18446744073709551615s 1000000000ns"),
+        ("BREAKER_MY_API_WINDOW", "500ms18446744073709551615.5s"),
+        ("BREAKER_MY_API_SLOW_CALL", "584542046090y 19763215s 999999999ns 1ns"),
+        ("BREAKER_MY_API_FAILURE_RATE", "50%"),
+    ];
+    if in_own_process(&variables) {
+        let report = check().unwrap_err().to_string();
+        assert_eq!(report.matches("must be at most 24 h").count(), 3, "{report}");
+        assert!(report.contains("for 50% write 0.5"));
+    }
+}

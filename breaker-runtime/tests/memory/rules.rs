@@ -84,8 +84,10 @@ fn the_first_call_at_the_deadline_is_the_probe() {
     fail(&breaker, 1);
     clock.advance(ms(4_999));
     assert_eq!(rejected(&breaker), Some(ms(1)));
-    clock.advance(ms(1));
     assert_eq!(breaker.state(), Open);
+    clock.advance(ms(1));
+    let seen = breaker.snapshot();
+    assert_eq!((breaker.state(), seen.state, seen.time_left), (HalfOpen, HalfOpen, None));
     let probe = breaker.try_acquire().unwrap();
     assert_eq!((breaker.state(), rejected(&breaker)), (HalfOpen, None));
     probe.record(Outcome::Success);
@@ -224,4 +226,39 @@ fn a_force_holds_until_a_reset() {
     assert_eq!(breaker.state(), Closed);
     fail(&breaker, 1);
     assert_eq!(rejected(&breaker), Some(ms(5_000)));
+}
+
+#[test]
+fn with_a_failure_rate_the_probes_are_judged_by_it() {
+    use Outcome::{Failure, Success};
+    for (outcomes, state) in [
+        (&[Failure, Success][..], HalfOpen),
+        (&[Failure, Success, Success], Closed),
+        (&[Success, Success, Failure], Closed),
+        (&[Failure, Failure], Open),
+        (&[Failure, Success, Failure], Open),
+    ] {
+        let (breaker, _) = past_its_break(|b| b.failure_rate(0.5).probes(3));
+        outcomes.iter().for_each(|outcome| breaker.try_acquire().unwrap().record(*outcome));
+        assert_eq!(breaker.state(), state, "{outcomes:?}");
+    }
+}
+
+#[test]
+fn an_error_that_failure_if_turns_down_ends_a_streak_and_passes_a_probe() {
+    let not_found = |breaker: &Breaker| {
+        let classify = Outcome::failure_if(|error: &String| error != "not found");
+        assert_eq!(
+            breaker.call_with(classify, || Err::<(), _>("not found".into())),
+            Err("not found".into())
+        );
+    };
+    let (closed, _) = breaker(|b| b.threshold(2));
+    for _ in 0..10 {
+        fail(&closed, 1);
+        not_found(&closed);
+    }
+    let (probed, _) = past_its_break(|b| b);
+    not_found(&probed);
+    assert_eq!([closed.state(), probed.state()], [Closed; 2]);
 }

@@ -1,9 +1,10 @@
 //! These all call the same functions, in parallel.
 
+use breaker_runtime::store::Store;
 use breaker_runtime::test_util::{MemoryStore, Sandbox};
-use breaker_runtime::{State, circuit_breaker, get};
+use breaker_runtime::{Breaker, State, circuit_breaker, flush, get};
 
-use crate::support::ms;
+use crate::support::*;
 
 fn production() -> MemoryStore {
     MemoryStore::new()
@@ -85,4 +86,34 @@ async fn it_follows_paused_time() {
 #[should_panic = "no annotated function's breaker is named \"sandbox\""]
 fn a_mistyped_name_fails_the_test() {
     Sandbox::new().trip("sandbox");
+}
+
+#[test]
+fn it_covers_the_breakers_that_are_built_inside_it() {
+    if in_own_process(&[("BREAKER_BUILT_THRESHOLD", "1")]) {
+        let (sandbox, store) = (Sandbox::new(), MemoryStore::new());
+        let builder = Breaker::builder("built").store(store.clone());
+        let (made, built) = (builder.clone().factory().unwrap(), builder.build().unwrap());
+        fail(&made.create("eu", 3, 0.5).unwrap(), 3);
+        fail(&built, 5);
+        assert_eq!(rejected(&get("built").unwrap()), Some(ms(5_000)));
+        sandbox.advance(ms(5_000));
+        succeed(&built, 1);
+        sandbox.trip("built");
+        rejected(&built);
+
+        assert!(std::thread::spawn(|| get("built").is_none()).join().unwrap());
+        assert!(flush() && store.connect().unwrap().list("").unwrap().is_empty());
+    }
+}
+
+#[test]
+fn a_breaker_that_outlives_its_sandbox_gets_past_its_break() {
+    let sandbox = Sandbox::new();
+    let built = Breaker::builder("outliving").threshold(1).timeout(ms(1)).build().unwrap();
+    fail(&built, 1);
+    drop(sandbox);
+    // Only the real clock can show that the time runs again.
+    std::thread::sleep(ms(2));
+    succeed(&built, 1);
 }

@@ -63,7 +63,7 @@ impl log::Log for Recorder {
         {
             drop(breaker.try_acquire());
         }
-        if line.starts_with("logged") {
+        if line.starts_with("logged") || line.starts_with("BREAKER_") {
             LINES.lock().unwrap().push((record.level(), line));
         }
     }
@@ -71,7 +71,8 @@ impl log::Log for Recorder {
     fn flush(&self) {}
 }
 
-/// Gives the lines so far that start with `name`, which itself has to start with `logged`.
+/// Gives the lines so far that start with `name`, which itself has to start with `logged` or
+/// `BREAKER_`.
 pub fn log_of(name: &'static str) -> impl Fn() -> Vec<(Level, String)> {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::{PASSWORD, PATIENCE, Port, Process, Server};
 
-/// One `redis-server`, or the program that `BREAKER_TEST_REDIS_SERVER` names.
+/// One `redis-server`, or the program that `CIRCUIT_BREAKER_TEST_REDIS_SERVER` names.
 #[derive(Debug)]
 pub struct Redis {
     process: Option<Process>,
@@ -121,7 +121,7 @@ impl Server for Redis {
         let config = self.folder().join("redis.conf");
         fs::write(&config, &self.config).expect("the configuration can be written");
 
-        let program = env::var_os("BREAKER_TEST_REDIS_SERVER");
+        let program = env::var_os("CIRCUIT_BREAKER_TEST_REDIS_SERVER");
         let mut command = Command::new(program.unwrap_or_else(|| "redis-server".into()));
         command.arg(config).current_dir(self.folder());
         if self.config.contains("sentinel monitor") {

@@ -175,7 +175,10 @@ impl Admin {
         let indexed = |id: &str| self.prefix.parse_index(id).map(|name| Target::breaker(&name));
         let targets = (ids.iter().filter_map(|id| self.announced(id).or_else(|| indexed(id))))
             .filter(|target| name.is_none_or(|name| name == target.name));
-        Ok(targets.flat_map(|target| [Target::breaker(&target.name), target]).collect())
+        let all: BTreeSet<_> = targets.flat_map(|it| [Target::breaker(&it.name), it]).collect();
+        // An entry of release 0.1 that has been moved lingers until it expires.
+        let is_moved = |it: &&Target| it.renamed() != **it && all.contains(&it.renamed());
+        Ok(all.iter().filter(|it| !is_moved(it)).cloned().collect())
     }
 
     /// `targets` holds the parent of each key in it.
@@ -188,7 +191,7 @@ impl Admin {
             if target.key.is_none() {
                 parent = seen.ok();
             }
-            Report { target, standing }
+            Report { target: target.renamed(), standing }
         };
         Ok(targets.into_iter().zip(readings).map(report).collect())
     }

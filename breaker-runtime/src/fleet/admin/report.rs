@@ -83,6 +83,7 @@ impl Seen {
         let source = if inherited { parent } else { own };
         let (reason, since) = match source.phase {
             Phase::Forced(_) => (source.reason, source.since),
+            Phase::Open { until, .. } if until <= now && !inherited => (Reason::BreakEnded, until),
             // The record does not say when the force ended.
             _ if source.reason == Reason::ForceEnded => (source.reason, Time::MIN),
             // The parent may have tripped by itself since the order that cleared this key.
@@ -101,7 +102,7 @@ impl Seen {
         };
         let wall = |time: Time| SystemTime::UNIX_EPOCH + time.since(Time(0));
         Ok(Standing {
-            state: status.state,
+            state: phase.state_at(now),
             forced: status.forced,
             inherited,
             time_left: phase.time_left(now),

@@ -4,7 +4,8 @@ use std::env;
 
 use percent_encoding::{percent_decode_str, utf8_percent_encode};
 
-use crate::key::{ESCAPED_IN_NAMES, StoredKey};
+use crate::key::StoredKey;
+use crate::label::ESCAPED_IN_NAMES;
 use crate::machine::limits::LONGEST_NAME;
 use crate::store::StoreError;
 
@@ -42,6 +43,12 @@ impl Prefix {
         let (name, key) = rest.split_once(':').unwrap_or((rest, ""));
         let (name, key) = (percent_decode_str(name).decode_utf8().ok()?, StoredKey::parse(key));
         (self.id(&name, key.as_ref()) == id).then(|| (name.into_owned(), key))
+    }
+
+    /// Where a key's entry now belongs, if release 0.1 stored it with a password in its id.
+    pub fn renamed(&self, id: &str) -> Option<String> {
+        let (name, key) = self.parse(id)?;
+        Some(self.id(&name, Some(&key?.renamed()))).filter(|new| new != id)
     }
 
     /// The entry that is written to see whether the store takes writes. No name escapes to it.

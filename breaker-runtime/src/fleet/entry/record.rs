@@ -33,6 +33,9 @@ const REASONS: [(Reason, &str); 11] = [
 const SECOND_OPINIONS: [(u32, SecondOpinion); 2] =
     [(LeaseId::LIMIT, SecondOpinion::FromAnyone), (LeaseId::LIMIT + 1, SecondOpinion::Given)];
 
+/// Stands in the place of a lease's id, before the number of probes that have failed.
+const FAILED_PROBES: u32 = LeaseId::LIMIT + 2;
+
 /// A breaker's last command, as its keys' entries name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct CommandStamp {
@@ -123,7 +126,7 @@ impl StoredRecord {
         let (name, until, round, passed, leases) = match phase {
             Phase::Closed => ("closed", Time::NEVER, 0, 0, &[][..]),
             Phase::Open { until, round } => ("open", *until, *round, 0, &[][..]),
-            Phase::HalfOpen { round, passed, leases } => {
+            Phase::HalfOpen { round, passed, leases, .. } => {
                 ("half-open", Time::NEVER, *round, *passed, &leases[..])
             }
             Phase::Forced(Force { open: true, until }) => ("forced-open", *until, 0, 0, &[][..]),
@@ -144,7 +147,12 @@ impl StoredRecord {
         }
         // To release 0.1 these pairs are leases that have run out, and it takes only so many.
         let opinion = SECOND_OPINIONS.iter().find(|(_, known)| known == second_opinion);
-        let notes = [opinion.map(|(id, _)| (*id, 1)), self.under.map(|it| (it.tag, it.at.max(1)))];
+        let failed = match *phase {
+            Phase::HalfOpen { failed: failed @ 1.., .. } => Some((FAILED_PROBES, failed.into())),
+            _ => None,
+        };
+        let under = self.under.map(|it| (it.tag, it.at.max(1)));
+        let notes = [failed, opinion.map(|(id, _)| (*id, 1)), under];
         for (id, at) in
             notes.into_iter().flatten().take((MOST_PROBES as usize).saturating_sub(leases.len()))
         {
@@ -221,10 +229,12 @@ fn decode<'a>(
         "half-open" if pairs.clone().count() > MOST_PROBES as usize => return Err(Corrupt),
         "half-open" => {
             let lease = |(id, until)| Ok(Lease { id: LeaseId(id), until: deadline(until)? });
+            let failed = pairs.clone().find(|(id, _)| *id == FAILED_PROBES).map_or(0, |it| it.1);
+            let failed = failed.min(MOST_PROBES.into()) as u16;
             let leases = pairs.filter(|(id, _)| *id < LeaseId::LIMIT).map(lease);
             let (leases, passed) = (leases.collect::<Result<_, _>>()?, passed.try_into());
-            let phase = Phase::HalfOpen { round, passed: passed.map_err(|_| Corrupt)?, leases };
-            (phase, Reason::BreakEnded)
+            let passed = passed.map_err(|_| Corrupt)?;
+            (Phase::HalfOpen { round, passed, failed, leases }, Reason::BreakEnded)
         }
         _ => return Err(Undecoded::Newer),
     };

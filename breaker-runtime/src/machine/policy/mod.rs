@@ -3,6 +3,7 @@
 mod tally;
 mod window;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::tally::{Count, Streak, Tally};
@@ -16,7 +17,8 @@ const SHORT_WINDOW: Duration = Duration::from_secs(1);
 /// A breaker's settings, its counts, and the verdict on them.
 #[derive(Clone, Debug)]
 pub(crate) struct Policy {
-    settings: Settings,
+    /// Keys share their parent's.
+    settings: Arc<Settings>,
     tally: Tally,
 }
 
@@ -29,7 +31,7 @@ pub(crate) enum Counting {
 }
 
 impl Policy {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Arc<Settings>) -> Self {
         let tally = match settings.window() {
             None => Tally::InARow(Streak::default()),
             Some(span) => Tally::Window(Window::over(span)),
@@ -37,7 +39,7 @@ impl Policy {
         Self { settings, tally }
     }
 
-    pub fn settings(&self) -> &Settings {
+    pub fn settings(&self) -> &Arc<Settings> {
         &self.settings
     }
 

@@ -1,9 +1,13 @@
-//! A future stays `Send` and keeps its size.
+//! A future keeps its auto traits and its size.
 
 use std::cell::Cell;
 use std::hint::black_box;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::task::Poll;
 
 use breaker_runtime::{Breaker, circuit_breaker};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 
 use crate::support::{Error, assert_guarded, remote, send};
 
@@ -122,4 +126,57 @@ fn call_timeout_adds_only_its_timer() {
         large(up).await
     }
     assert_grows_at_most(large(true), guarded(true), ALLOWANCE + size_of::<tokio::time::Sleep>());
+}
+
+#[test]
+fn a_future_keeps_its_auto_traits() {
+    fn check<F>(future: F)
+    where
+        F: Future<Output = Result<u32, Error>> + Send + Sync + UnwindSafe + RefUnwindSafe,
+    {
+        assert_eq!(send(future.catch_unwind()).unwrap().unwrap(), 7);
+    }
+    #[circuit_breaker]
+    async fn plain() -> Result<u32, Error> {
+        Ok(7)
+    }
+    #[circuit_breaker(breaker = breaker, key = 1, call_timeout = "1s", fallback = async |_| Ok(0))]
+    async fn with_options(breaker: &Breaker) -> Result<u32, Error> {
+        Ok(7)
+    }
+    #[circuit_breaker(key = 1, call_timeout = "1s")]
+    fn returned() -> impl Future<Output = Result<u32, Error>> {
+        std::future::poll_fn(|_| Poll::Ready(Ok(7)))
+    }
+    #[circuit_breaker(fallback = |_| Ok(0))]
+    fn movable() -> impl Future<Output = Result<u32, Error>> {
+        std::future::ready(Ok(7))
+    }
+    #[circuit_breaker(fallback = |_| Ok(()))]
+    fn result_not_send() -> impl Future<Output = Result<(), Box<dyn std::error::Error>>> {
+        std::future::poll_fn(|_| Poll::Ready(Ok(())))
+    }
+    let breaker = Breaker::builder("auto traits").build().unwrap();
+    check(plain());
+    check(with_options(&breaker));
+    check(returned());
+    check(breaker.call_async(plain));
+    assert_eq!(send(&mut movable()).unwrap(), 7);
+    send(result_not_send()).unwrap();
+}
+
+#[test]
+fn a_future_that_a_body_makes_is_neither_stored_nor_boxed_twice() {
+    #[circuit_breaker]
+    fn opaque(up: bool) -> impl Future<Output = Result<u32, Error>> {
+        large(up)
+    }
+    #[circuit_breaker]
+    fn boxed(up: bool) -> BoxFuture<'static, Result<u32, Error>> {
+        let up = black_box(up);
+        Box::pin(async move { remote(up).await })
+    }
+    assert_grows_at_most(large(true), opaque(true), ALLOWANCE);
+    send(boxed(true)).unwrap();
+    assert_eq!(allocation_counter::measure(|| _ = send(boxed(true))).count_total, 1);
 }

@@ -12,3 +12,4 @@ mod outcomes;
 mod settings;
 mod shapes;
 mod support;
+mod tasks;

@@ -161,3 +161,27 @@ fn a_key_on_only_some_sites_is_a_conflict() {
     }
     assert_conflict(second, [FIRST, FIRST + 4]);
 }
+
+#[test]
+fn functions_with_one_path_and_no_name_have_a_breaker_each() {
+    // As in two versions of one crate.
+    let first = {
+        #[circuit_breaker(threshold = 1)]
+        fn get(up: bool) -> Result<u32, Error> {
+            dependency(up)
+        }
+        get
+    };
+    let second = {
+        #[circuit_breaker(threshold = 2)]
+        fn get(up: bool) -> Result<u32, Error> {
+            dependency(up)
+        }
+        get
+    };
+    assert_down(first(false));
+    rejection(first(true));
+    assert_eq!(second(true).unwrap(), 7);
+    let all = breaker_runtime::all();
+    assert_eq!(all.iter().filter(|it| it.name().ends_with("a_breaker_each::get")).count(), 2);
+}

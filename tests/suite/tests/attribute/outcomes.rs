@@ -22,10 +22,10 @@ impl HttpError {
     }
 }
 
-/// With a threshold of 2: an ignored error neither counts nor ends the run of failures.
+/// With a threshold of 2: an error that is turned down ends the run of failures.
 #[track_caller]
-fn assert_ignores_client_errors(get: impl Fn(u16) -> Result<(), HttpError>) {
-    for status in [404, 404, 404, 500, 404, 500] {
+fn assert_client_errors_succeed(get: impl Fn(u16) -> Result<(), HttpError>) {
+    for status in [404, 404, 404, 500, 404, 500, 500] {
         assert!(matches!(get(status), Err(HttpError::Status(same)) if same == status));
     }
     assert!(matches!(get(404), Err(HttpError::Breaker(_))));
@@ -41,8 +41,8 @@ fn failure_if_takes_a_closure_without_types() {
     async fn later(status: u16) -> Result<(), HttpError> {
         Err(HttpError::Status(status))
     }
-    assert_ignores_client_errors(now);
-    assert_ignores_client_errors(|status| send(later(status)));
+    assert_client_errors_succeed(now);
+    assert_client_errors_succeed(|status| send(later(status)));
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn failure_if_takes_a_path() {
     async fn get(status: u16) -> Result<(), HttpError> {
         Err(HttpError::Status(status))
     }
-    assert_ignores_client_errors(|status| send(get(status)));
+    assert_client_errors_succeed(|status| send(get(status)));
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn failure_if_may_read_a_shared_receiver() {
             Err(HttpError::Status(status.max(self.worst_harmless)))
         }
     }
-    assert_ignores_client_errors(|status| send(Client { worst_harmless: 404 }.get(status)));
+    assert_client_errors_succeed(|status| send(Client { worst_harmless: 404 }.get(status)));
 }
 
 #[test]

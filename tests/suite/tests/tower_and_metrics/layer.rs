@@ -144,3 +144,17 @@ async fn a_timeout_inside_the_layer_makes_a_hang_a_failure() {
     }
     assert_eq!(breaker.state(), State::Open);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_outside_the_layer_opens_it_on_a_hang() {
+    let _sandbox = breaker_runtime::test_util::Sandbox::new();
+    let breaker = breaker_runtime::Breaker::builder("timeout-outside").build().unwrap();
+    breaker.try_call(|| Ok::<_, ()>(())).unwrap().unwrap();
+    let stack =
+        ServiceBuilder::new().timeout(Duration::from_secs(2)).layer(BreakerLayer::new(breaker));
+    let service = stack.service_fn(hang);
+    for is_rejected in [false, false, false, false, false, true] {
+        let error = service.clone().oneshot(()).await.unwrap_err();
+        assert_eq!(error.is::<CircuitBreakerError>(), is_rejected);
+    }
+}

@@ -207,3 +207,33 @@ async fn a_call_is_woken_and_runs_when_the_store_stays_silent() {
     assert_eq!(soon(call).await.unwrap().unwrap(), 7);
     assert_eq!(breaker.snapshot().store, Some(StoreHealth::Slow));
 }
+
+#[tokio::test]
+async fn a_trip_wakes_the_callers_that_wait_for_readiness() {
+    for inner in scarce() {
+        let (breaker, _) = breaker("ready-woken");
+        let _occupant = occupy(&inner);
+        let calls = [1, 2, 3].map(|n| tokio::spawn(guard(&breaker, &inner).oneshot(n)));
+        tokio::task::yield_now().await;
+        trip(&breaker);
+        for call in calls {
+            assert!(soon(call).await.unwrap().unwrap_err().is::<CircuitBreakerError>());
+        }
+    }
+}
+
+#[tokio::test]
+async fn ready_is_not_taken_back_when_the_breaker_closes() {
+    for inner in scarce() {
+        let (breaker, _) = breaker("ready-kept");
+        let (mut service, occupant) = (guard(&breaker, &inner), occupy(&inner));
+        trip(&breaker);
+        assert!(is_ready(&mut service));
+        breaker.reset();
+        assert!(is_ready(&mut service));
+        let call = service.call(7);
+        assert!(!is_ready(&mut service));
+        drop((occupant, service));
+        assert_eq!(soon(call).await.unwrap(), 7);
+    }
+}

@@ -103,7 +103,7 @@ fn the_users_names_and_the_generated_ones_do_not_meet() {
 }
 
 #[test]
-fn each_level_of_recursion_is_a_call() {
+fn a_recursion_is_one_call() {
     #[circuit_breaker(threshold = 3)]
     fn now(depth: u32, up: bool) -> Result<u32, Error> {
         if depth == 0 { dependency(up) } else { Ok(now(depth - 1, up)? + 1) }
@@ -113,10 +113,10 @@ fn each_level_of_recursion_is_a_call() {
         if depth == 0 { remote(up).await } else { Ok(Box::pin(later(depth - 1, up)).await? + 1) }
     }
     assert_eq!(now(2, true).unwrap(), 9);
-    assert_down(now(2, false));
+    (0..3).for_each(|_| assert_down(now(2, false)));
     rejection(now(0, true));
     assert_eq!(send(later(2, true)).unwrap(), 9);
-    assert_down(send(later(2, false)));
+    (0..3).for_each(|_| assert_down(send(later(2, false))));
     rejection(send(later(0, true)));
 }
 

@@ -44,7 +44,7 @@ fn a_boxed_async_block_is_guarded() {
 }
 
 #[test]
-fn statements_before_the_block_run_even_when_the_call_is_rejected() {
+fn a_rejected_call_runs_no_statement_before_the_block() {
     #[circuit_breaker(threshold = 1)]
     fn get<'a>(
         before: &Cell<u32>,
@@ -60,7 +60,7 @@ fn statements_before_the_block_run_even_when_the_call_is_rejected() {
     let (before, inside) = (Cell::new(0), Cell::new(0));
     assert_down(block_on(get(&before, &inside)));
     rejection(block_on(get(&before, &inside)));
-    assert_eq!((before.get(), inside.get()), (2, 1));
+    assert_eq!((before.get(), inside.get()), (1, 1));
 }
 
 #[test]
@@ -152,6 +152,76 @@ fn two_attributes_stack_on_a_returned_future() {
     #[circuit_breaker(name = "returned-outer")]
     fn get(up: bool) -> impl Future<Output = Answer> {
         async move { remote(up).await }
+    }
+    assert_guarded(|up| send(get(up)));
+}
+
+#[test]
+fn a_rejected_call_starts_no_work_for_the_future_that_it_would_return() {
+    #[circuit_breaker(threshold = 1)]
+    fn boxed(started: &Cell<u32>) -> BoxFuture<'static, Answer> {
+        ready(started.replace(started.get() + 1)).map(|_| Err(Error::Down)).boxed()
+    }
+    #[circuit_breaker(threshold = 1)]
+    fn opaque(started: &Cell<u32>) -> impl Future<Output = Answer> {
+        started.set(started.get() + 1);
+        async { remote(false).await }
+    }
+    let started = Cell::new(0);
+    assert_down(send(boxed(&started)));
+    rejection(send(boxed(&started)));
+    assert_down(block_on(opaque(&started)));
+    rejection(block_on(opaque(&started)));
+    assert_eq!(started.get(), 2);
+}
+
+#[test]
+fn a_future_that_is_returned_before_the_block_is_guarded_like_it() {
+    #[circuit_breaker]
+    fn failing_early(up: bool) -> BoxFuture<'static, Answer> {
+        if !up {
+            return Box::pin(remote(up));
+        }
+        Box::pin(async move { remote(up).await })
+    }
+    #[circuit_breaker]
+    fn succeeding_early(up: bool) -> BoxFuture<'static, Answer> {
+        if up {
+            return remote(up).boxed();
+        }
+        async move { remote(up).await }.boxed()
+    }
+    assert_guarded(|up| send(failing_early(up)));
+    assert_guarded(|up| send(succeeding_early(up)));
+}
+
+#[test]
+fn the_options_of_a_future_that_outlives_its_arguments_can_read_them() {
+    struct Client(Vec<u32>);
+    impl Client {
+        #[circuit_breaker(
+            threshold = 1,
+            failure_if = |_| counts,
+            fallback = |_| Ok(self.0[id.len()]),
+        )]
+        fn get(&self, id: &str, counts: bool) -> BoxFuture<'static, Answer> {
+            let id = id.to_owned();
+            Box::pin(async move { remote(id.is_empty()).await })
+        }
+    }
+    let get = |counts| Client(vec![0, 3]).get(&String::from("a"), counts);
+    [false, false, true].into_iter().for_each(|counts| assert_down(send(get(counts))));
+    assert_eq!(send(get(true)).unwrap(), 3);
+}
+
+#[test]
+fn two_attributes_stack_on_a_body_that_makes_its_future() {
+    type Boxed = BoxFuture<'static, Answer>;
+    #[circuit_breaker(threshold = 9, fallback = async |_| remote(up).await)]
+    #[circuit_breaker]
+    fn get(up: bool) -> Boxed {
+        let future = remote(up);
+        Box::pin(async move { Ok(future.await?.min(7)) })
     }
     assert_guarded(|up| send(get(up)));
 }

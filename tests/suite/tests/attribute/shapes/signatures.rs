@@ -157,3 +157,15 @@ fn a_result_that_holds_a_future_is_a_sync_call() {
     }
     assert_guarded(|up| start(up).map(send));
 }
+
+#[test]
+fn a_mut_argument_of_an_async_function_can_borrow_a_local() {
+    #[circuit_breaker]
+    async fn get(mut path: &str, (mut parts, ref mut up): (&[u32], bool)) -> Result<u32, Error> {
+        let (lower, own) = (path.to_lowercase(), vec![parts[0]]);
+        (path, parts) = (&lower, &own);
+        *up &= path == "a";
+        remote(*up && parts == [1]).await
+    }
+    assert_guarded(|up| send(get("A", (&[1], up))));
+}

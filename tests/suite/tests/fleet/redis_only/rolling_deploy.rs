@@ -9,7 +9,8 @@ use crate::node::Node;
 
 /// An old node and a new one, in both orders, on a breaker and on a key.
 fn for_each_pair(settings: &str, check: impl Fn(&Fleet, &Node, &Node)) {
-    let released = env::var("BREAKER_TEST_RELEASED_NODE").expect("tests/rolling-deploy sets it");
+    let released =
+        env::var("CIRCUIT_BREAKER_TEST_RELEASED_NODE").expect("tests/rolling-deploy sets it");
     for (is_old_first, is_keyed) in [(true, false), (false, false), (true, true), (false, true)] {
         let redis = Redis::start();
         let fleet = Fleet::on(&redis, settings);

@@ -1,15 +1,14 @@
-//! A private set of annotated functions' breakers, which a test puts in place of the process's.
+//! A private set of breakers, which a test puts in place of the process's.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, MutexGuard};
 
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, Id};
 
-use super::group::Group;
 use crate::breaker::Breaker;
 use crate::clock::Clock;
 
@@ -21,19 +20,27 @@ thread_local!(static BY_THREAD: RefCell<Vec<Arc<Scope>>> = const { RefCell::new(
 
 #[derive(Debug)]
 pub(crate) struct Scope {
-    clock: Clock,
-    breakers: Mutex<BTreeMap<&'static str, &'static Breaker>>,
+    pub id: u64,
+    pub clock: Clock,
+    /// The breakers of annotated functions, by the address of what declares each.
+    annotated: Mutex<BTreeMap<usize, &'static Breaker>>,
 }
 
 impl Scope {
     pub fn new(clock: Clock) -> Arc<Self> {
-        Arc::new(Self { clock, breakers: Mutex::default() })
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Arc::new(Self { id: NEXT_ID.fetch_add(1, SeqCst), clock, annotated: Mutex::default() })
+    }
+
+    /// The one that is in force here.
+    #[inline]
+    pub fn current() -> Option<Arc<Self>> {
+        (ENTERED.load(SeqCst) > 0).then(find).flatten()
     }
 
     /// It is leaked, as a site returns a `&'static Breaker` and a task can outlive the scope.
-    pub fn breaker(&self, group: &Group) -> &'static Breaker {
-        let build = || &*Box::leak(Box::new(group.build(Some(self.clock.clone()))));
-        self.breakers.lock().entry(group.name()).or_insert_with(build)
+    pub fn annotated(&self, address: usize, build: impl FnOnce() -> Breaker) -> &'static Breaker {
+        self.annotated.lock().entry(address).or_insert_with(|| Box::leak(Box::new(build())))
     }
 
     /// Puts it in force on this thread, and on every thread of `runtime`.
@@ -56,11 +63,6 @@ impl Drop for Entered {
         BY_THREAD.with_borrow_mut(|all| all.iter().rposition(is_this).map(|it| all.remove(it)));
         ENTERED.fetch_sub(1, SeqCst);
     }
-}
-
-#[inline]
-pub(super) fn current() -> Option<Arc<Scope>> {
-    (ENTERED.load(SeqCst) > 0).then(find).flatten()
 }
 
 fn find() -> Option<Arc<Scope>> {
