@@ -47,10 +47,10 @@ impl Client {
     }
 }
 
-/// A 4xx reply is about the request, and says nothing of the host's health.
+/// A 4xx reply other than 429 is about the request, and shows that the host answers.
 fn is_the_hosts_fault(error: &anyhow::Error) -> bool {
     let status = error.downcast_ref().and_then(reqwest::Error::status);
-    !status.is_some_and(|status| status.is_client_error())
+    !status.is_some_and(|status| status.is_client_error() && status != 429)
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -69,7 +69,7 @@ async fn main() -> Result<()> {
     println!("A healthy reply fills the cache.");
     expect(&eu, "fresh").await?;
 
-    println!("4xx replies do not count, however many.");
+    println!("A 404 is an answer, and no failure.");
     eu.answer(404);
     for _ in 0..4 {
         expect(&eu, "404").await?;

@@ -184,7 +184,7 @@ impl Call<'_> {
     /// once the call is admitted, so admission cannot wait for the first poll.
     fn guard_now(&self, body: TokenStream) -> Result<TokenStream> {
         let (result, classify) = (self.result_type(), self.classify()?);
-        let admit = if self.owns_breaker { hygienic!(admit_owned) } else { hygienic!(admit) };
+        let inner = if self.owns_breaker { hygienic!(owned) } else { hygienic!(borrowed) };
         let classify = hygienic!(move |__result| __returns.classify(#classify, __result));
         let running = self.running(&with_error_text(classify));
         let rejected = self.rejected(hygienic!(__error))?;
@@ -198,7 +198,7 @@ impl Call<'_> {
         };
         Ok(hygienic!({
             let __returns = __runtime::returns::<#result, _>();
-            match __runtime::#admit(__breaker) {
+            match __runtime::RawPermit::acquire_promptly(__runtime::#inner(__breaker)) {
                 ::core::result::Result::Ok(__call) => {
                     #body
                     __runtime::Either::First { future: __runtime::Prepared::new(#running) }

@@ -36,12 +36,15 @@ pub fn admit(breaker: &Breaker) -> Result<RawPermit<&BreakerInner>, Rejection<&B
     RawPermit::acquire(breaker.inner())
 }
 
+#[inline]
+pub fn borrowed(breaker: &Breaker) -> &BreakerInner {
+    breaker.inner()
+}
+
 /// For a permit that outlives the handle.
 #[inline]
-pub fn admit_owned(
-    breaker: Breaker,
-) -> Result<RawPermit<Arc<BreakerInner>>, Rejection<Arc<BreakerInner>>> {
-    RawPermit::acquire(breaker.into_inner())
+pub fn owned(breaker: Breaker) -> Arc<BreakerInner> {
+    breaker.into_inner()
 }
 
 #[inline]

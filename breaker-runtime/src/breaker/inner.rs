@@ -3,6 +3,7 @@
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use log::Level;
 use once_cell::race::OnceBox;
@@ -182,13 +183,13 @@ impl BreakerInner {
     }
 
     #[cold]
-    pub(super) fn admit_blocking(&self) -> PackedAdmission {
+    pub(super) fn admit_blocking(&self, patience: Option<Duration>) -> PackedAdmission {
         let mut wait = None;
         loop {
             if let Some(answer) = self.admit_or_wait(&mut wait) {
                 return answer;
             }
-            wait.iter().for_each(|wait| wait.block());
+            wait.iter_mut().for_each(|wait| wait.block(patience));
         }
     }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::call::{CallGuard, Classifier};
 use super::error::CircuitBreakerError;
@@ -22,10 +23,22 @@ impl<B: Deref<Target = BreakerInner>> RawPermit<B> {
     /// Asks for admission, and blocks if the store has to answer first.
     #[inline]
     pub fn acquire(breaker: B) -> Result<Self, Rejection<B>> {
+        Self::acquire_within(breaker, None)
+    }
+
+    /// The same for a caller that cannot yield, and may be on an executor's thread.
+    #[inline]
+    pub fn acquire_promptly(breaker: B) -> Result<Self, Rejection<B>> {
+        Self::acquire_within(breaker, Some(Duration::from_millis(50)))
+    }
+
+    #[inline]
+    fn acquire_within(breaker: B, patience: Option<Duration>) -> Result<Self, Rejection<B>> {
         match breaker.fast().admit_healthy() {
             Some(call) => Ok(Self::admitted(breaker, call)),
             None => {
-                let answer = breaker.admit_unlocked().unwrap_or_else(|| breaker.admit_blocking());
+                let answer =
+                    breaker.admit_unlocked().unwrap_or_else(|| breaker.admit_blocking(patience));
                 Self::from_answer(breaker, answer)
             }
         }

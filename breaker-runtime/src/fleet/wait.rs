@@ -3,7 +3,7 @@
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::client::{StoreClient, enqueue};
 use super::pace::MAX_CALL_WAIT;
@@ -23,6 +23,7 @@ pub(crate) struct Wait {
     /// The store's count of answered rounds when it began.
     answers: u32,
     has_alarm: bool,
+    has_given_up: bool,
 }
 
 // It is a part of users' futures, and runs none of their code.
@@ -39,6 +40,7 @@ impl Wait {
             real_deadline: Instant::now() + MAX_CALL_WAIT,
             answers: client.health.answers(),
             has_alarm: false,
+            has_given_up: false,
         }
     }
 
@@ -48,13 +50,15 @@ impl Wait {
     }
 
     pub(super) fn is_over(&self, now: Time) -> bool {
-        now >= self.deadline
+        self.has_given_up || now >= self.deadline
     }
 
-    /// Blocks until it is woken, or until its deadline.
-    pub fn block(&self) {
-        self.woken.wait(self.real_deadline);
+    /// Blocks until it is woken, until its deadline, or until the call has waited for `patience`.
+    pub fn block(&mut self, patience: Option<Duration>) {
+        let early_end = patience.map(|patience| self.real_deadline - (MAX_CALL_WAIT - patience));
+        self.woken.wait(early_end.unwrap_or(self.real_deadline));
         self.woken.take();
+        self.has_given_up = early_end.is_some_and(|end| Instant::now() >= end);
     }
 
     /// The same for a task.
@@ -76,7 +80,9 @@ impl Wait {
 
     /// The call has been answered. If the store was silent all the while, later ones do not wait.
     pub fn end(&self) {
-        if self.is_over(self.client.clock.now()) && self.was_silent() {
+        if self.has_given_up {
+            self.cancel();
+        } else if self.is_over(self.client.clock.now()) && self.was_silent() {
             self.client.health.stalled();
         }
     }

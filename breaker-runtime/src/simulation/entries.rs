@@ -6,7 +6,7 @@ use super::world::{ID, World};
 use super::{IN_A_ROW, ms};
 use crate::fleet::StoreHealth;
 use crate::machine::Config;
-use crate::machine::State::{Closed, Open};
+use crate::machine::State::{Closed, HalfOpen, Open};
 use crate::store::{Action, Batch, Edit, Swap};
 
 const HOUR: Duration = Duration::from_secs(3_600);

@@ -41,6 +41,25 @@ fn processes_that_all_ask_at_once_get_exactly_the_probes_there_are() {
 }
 
 #[test]
+fn with_a_failure_rate_the_probes_of_all_processes_are_judged_by_it() {
+    use Outcome::{Failure, Success};
+    for (outcomes, state) in
+        [([Failure, Success, Success], Closed), ([Success, Failure, Failure], Open)]
+    {
+        let mut world =
+            World::new(4, Config { probes: Some(3), failure_rate: Some(0.5), ..IN_A_ROW });
+        world.fail(0, 5);
+        world.run(ms(5_300));
+        for (node, outcome) in (1..).zip(outcomes) {
+            assert_eq!(world.states(), [HalfOpen; 4]);
+            world.admit(node).unwrap().end(outcome);
+            world.run(ms(20));
+        }
+        assert_eq!(world.states(), [state; 4]);
+    }
+}
+
+#[test]
 fn only_as_many_calls_wait_as_could_probe() {
     let world = past_its_break(1, 2);
     let asking: Vec<_> = (0..5).map(|_| world.breaker(0).begin()).collect();

@@ -13,13 +13,15 @@ use crate::support::*;
 const NEVER: u64 = u64::MAX;
 const TIMEOUTS: [u64; 5] = [150, 1_000, 5_000, 12_000, 30_000];
 
+type Call = Pin<Box<dyn Future<Output = ()>>>;
+
 /// Callers of one breaker. All times are in milliseconds.
 struct Callers {
     breaker: Breaker,
     clock: ManualClock,
     now: u64,
     /// By when each ends, with whether it is then answered.
-    running: BTreeMap<(u64, u64), (Pin<Box<dyn Future<Output = ()>>>, bool)>,
+    running: BTreeMap<(u64, u64), (Call, bool)>,
     calls: u64,
     first_rejected_at: Option<u64>,
 }
@@ -45,7 +47,7 @@ impl Callers {
     fn start(&mut self, latency: u64, patience: u64) {
         let (breaker, mut polls) =
             (self.breaker.clone(), [Poll::Pending, Poll::Ready(Ok::<_, ()>(()))].into_iter());
-        let mut call: Pin<Box<dyn Future<Output = ()>>> = Box::pin(async move {
+        let mut call: Call = Box::pin(async move {
             let _ = breaker.try_call_async(|| poll_fn(move |_| polls.next().unwrap())).await;
         });
         self.calls += 1;

@@ -74,7 +74,8 @@ fn a_force_stops_the_calls_inside_one_that_is_running() {
     let (breaker, _) = breaker(|b| b);
     let body = || {
         breaker.force_open();
-        Call::Ok(assert_eq!(rejected(&breaker), None))
+        assert_eq!(rejected(&breaker), None);
+        Call::Ok(())
     };
     assert_eq!(breaker.call(body), Ok(()));
 }

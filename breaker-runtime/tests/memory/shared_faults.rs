@@ -289,3 +289,28 @@ fn a_breaker_that_is_called_only_from_a_listener_probes() {
     assert_eq!(called.state(), State::Closed);
     listener.remove();
 }
+
+#[test]
+fn a_body_that_makes_its_future_obeys_the_fleet_and_does_not_wait_out_a_silent_store() {
+    #[breaker_runtime::circuit_breaker(breaker = breaker)]
+    fn call(breaker: &Breaker) -> impl Future<Output = Result<(), String>> {
+        std::future::ready(Ok(()))
+    }
+    let is_rejected = |breaker: &Breaker| futures_executor::block_on(call(breaker)).is_err();
+    let store = Switched::default();
+    let operator = shared(store.clone());
+    operator.force_open();
+    eventually(|| !store.ids().is_empty());
+    // On a busy machine, a new process may not hear from its store in time.
+    eventually(|| is_rejected(&shared(store.clone())));
+
+    let silent = Switched::default();
+    let _stall = silent.0.gate.lock();
+    let breaker = shared(silent.clone());
+    assert!(!is_rejected(&breaker));
+    assert_eq!(
+        breaker.snapshot().store,
+        Some(StoreHealth::Connecting),
+        "a full wait ends in `Slow`"
+    );
+}

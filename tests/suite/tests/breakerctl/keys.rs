@@ -106,3 +106,29 @@ fn a_key_is_named_whole_or_as_it_is_listed() {
     rig.run(&format!("reset db --key {listed}"));
     becomes(&keys[0], State::Closed, false);
 }
+
+#[test]
+fn a_key_that_was_stored_with_its_password_is_shown_without_it_and_takes_orders() {
+    const KEY: &str = "//ann:s3cret@host";
+    let rig = RedisRig::start();
+    let id = "breaker:v1::db://ann:s3cret%40host#a992f7fd424f2db01fa4d0fe2190b0f7";
+    rig.plant(id, "1 forced-open forced 1 1 0 0 0 0 0 7 1");
+    let forced = ["db - closed - - -", "db //host forced-open - - -"];
+    rig.lists(&forced);
+    assert_eq!(rig.json(&format!("show db --key {KEY}"))[0]["key"], "//host");
+
+    let key = rig.breaker("db").key(KEY);
+    becomes(&key, State::Open, true);
+    rig.lists(&forced);
+    test_servers::wait_until("the old entry's expiry", || rig.0.run::<i64>(&["PTTL", id]) > 0);
+    rig.run("reset db --key //host");
+    becomes(&key, State::Closed, false);
+}
+
+#[test]
+fn a_key_whose_break_is_over_is_listed_as_half_open() {
+    let rig = RedisRig::start();
+    rig.plant("breaker:v1::db:eu#00", "1 open streak 1 1 2 0 0 0 5 0 0");
+    rig.lists(&["db - closed - - -", "db eu half-open - 100.0% 5 of 5"]);
+    assert_eq!(rig.json("show db --key eu")[0]["reason"], "the break is over");
+}

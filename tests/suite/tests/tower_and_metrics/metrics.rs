@@ -217,3 +217,15 @@ fn calls_reach_the_recorder_only_through_a_publisher() {
     let error = publish_every(Duration::ZERO).unwrap_err();
     assert_eq!(error.to_string(), "the period must be at least 1 ms");
 }
+
+#[test]
+fn evictions_are_counted_and_a_break_that_is_over_is_half_open() {
+    let (prometheus, (breaker, clock)) = (Prometheus::take(), breaker("m-lapsed"));
+    trip(&breaker);
+    clock.advance(BREAK);
+    prometheus.expect("m-lapsed", &[("state half_open", 1.0), ("state open", 0.0)]);
+
+    let parent = Breaker::builder("m-evicting").max_keys(2).build().unwrap();
+    (0..5).for_each(|key| succeed(&parent.key(key), 1));
+    prometheus.expect("m-evicting", &[("evicted_keys_total", 3.0)]);
+}
