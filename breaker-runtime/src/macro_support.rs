@@ -234,6 +234,8 @@ pub struct Unshown;
 
 impl<E: Debug> Shown<'_, E> {
     /// The alternate form has anyhow's sources, and not its backtrace, which is slow to print.
+    #[cold]
+    #[inline(never)]
     pub fn debug_text(&self) -> Option<String> {
         Some(format!("{:#?}", self.0))
     }

@@ -43,14 +43,14 @@ impl<'a> CallGuard<'a> {
         }
     }
 
-    /// What a call that returned with `outcome` counts as. A probe passes if it was only kept from
-    /// its own nested call. `error` gives the `Debug` text of its error, if that can be had.
-    #[inline]
-    fn review(&self, outcome: Outcome, error: impl FnOnce() -> Option<String>) -> Outcome {
+    /// Ends a call whose body has returned. A probe passes if it was only kept from its own nested
+    /// call. `error` gives the `Debug` text of its error, if that can be had.
+    #[inline(always)]
+    fn finish_returned(self, outcome: Outcome, error: impl FnOnce() -> Option<String>) {
         let is_excused = outcome != Outcome::Success
             && self.call.is_some_and(PackedAdmission::holds_lease)
             && self.breaker.excuses_probe(error());
-        if is_excused { Outcome::Success } else { outcome }
+        self.finish(if is_excused { Outcome::Success } else { outcome });
     }
 }
 
@@ -87,8 +87,7 @@ impl<R, F: FnOnce(&R) -> Outcome> Classifier<R> for ValueClassifier<F> {
 
     #[inline]
     fn finish(self, output: R, call: CallGuard<'_>) -> R {
-        let outcome = call.review((self.0)(&output), || None);
-        call.finish(outcome);
+        call.finish_returned((self.0)(&output), || None);
         output
     }
 }
@@ -117,14 +116,14 @@ impl<F> ResultClassifier<F> {
     where
         F: FnOnce(&Result<T, E>) -> Outcome,
     {
-        let outcome = call.review((self.0)(&output), || output.as_ref().err().and_then(show));
+        let outcome = (self.0)(&output);
         match output {
             Ok(value) => {
-                call.finish(outcome);
+                call.finish_returned(outcome, || None);
                 Ok(value)
             }
             Err(error) => {
-                call.finish(outcome);
+                call.finish_returned(outcome, || show(&error));
                 Err(error)
             }
         }

@@ -1,6 +1,7 @@
 //! The futures of an async call. They are written by hand because each nested `async fn` costs
 //! several times what the breaker does.
 
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -22,14 +23,15 @@ use crate::machine::PackedAdmission;
 #[must_use]
 pub struct Admitting<B: Deref<Target = BreakerInner>> {
     breaker: Option<B>,
-    wait: Option<Box<Wait>>,
+    /// Only `drop` frees it, which a call that does not wait is quicker for.
+    wait: ManuallyDrop<Option<Box<Wait>>>,
 }
 
 impl<B: Deref<Target = BreakerInner>> Admitting<B> {
     /// Nothing happens until it is polled.
     #[inline]
     pub fn new(breaker: B) -> Self {
-        Self { breaker: Some(breaker), wait: None }
+        Self { breaker: Some(breaker), wait: ManuallyDrop::new(None) }
     }
 }
 
@@ -52,7 +54,7 @@ impl<B: Deref<Target = BreakerInner> + Unpin> Future for Admitting<B> {
         match poll_locked(&breaker, &mut wait, cx) {
             Poll::Ready(answer) => Poll::Ready(RawPermit::from_answer(breaker, answer)),
             Poll::Pending => {
-                *self = Self { breaker: Some(breaker), wait };
+                *self = Self { breaker: Some(breaker), wait: ManuallyDrop::new(wait) };
                 Poll::Pending
             }
         }
@@ -78,7 +80,9 @@ fn poll_locked(
 impl<B: Deref<Target = BreakerInner>> Drop for Admitting<B> {
     #[inline]
     fn drop(&mut self) {
-        if let Some((wait, breaker)) = self.wait.take().zip(self.breaker.as_ref()) {
+        if let Some(breaker) = &self.breaker
+            && let Some(wait) = self.wait.take()
+        {
             breaker.cancel_wait(wait);
         }
     }

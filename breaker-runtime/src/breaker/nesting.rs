@@ -40,6 +40,7 @@ impl Frame {
         });
     }
 
+    #[inline]
     pub fn is_entered(self) -> bool {
         let is_in = |it: &Stack| it.frames.iter().take(it.depth.get()).any(|it| it.get() == self);
         STACK.try_with(is_in).unwrap_or(false)
