@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{env, io};
 
 use breaker_runtime::store::{RedisStore, StoreError};
-use breaker_runtime::{CircuitBreakerError, circuit_breaker};
+use breaker_runtime::{CircuitBreakerError, Outcome, circuit_breaker};
 use tokio::time::sleep;
 
 #[derive(Clone, Copy)]
@@ -24,16 +24,16 @@ impl From<CircuitBreakerError> for Error {
 
 type Answer = Result<(), Error>;
 
-fn counts(error: &Error) -> bool {
-    matches!(error, Error::Failed)
+fn outcome(answer: &Answer) -> Outcome {
+    if matches!(answer, Err(Error::Ignored)) { Outcome::Ignored } else { Outcome::of(answer) }
 }
 
-#[circuit_breaker(name = "payments", threshold = 5, timeout = "5s", store = "redis", failure_if = counts)]
+#[circuit_breaker(name = "payments", threshold = 5, timeout = "5s", store = "redis", classify = outcome)]
 fn charge(answer: Answer) -> Answer {
     answer
 }
 
-#[circuit_breaker(name = "payments", threshold = 5, timeout = "5s", store = "redis", failure_if = counts)]
+#[circuit_breaker(name = "payments", threshold = 5, timeout = "5s", store = "redis", classify = outcome)]
 async fn charge_async(answer: Answer) -> Answer {
     tokio::task::yield_now().await;
     answer
@@ -43,12 +43,12 @@ fn own_store() -> Result<RedisStore, StoreError> {
     RedisStore::new(&env::var("OWN_STORE_URL").map_err(StoreError::new)?)
 }
 
-#[circuit_breaker(name = "orders", timeout = "1h", store = own_store, failure_if = counts)]
+#[circuit_breaker(name = "orders", timeout = "1h", store = own_store, classify = outcome)]
 fn order(answer: Answer) -> Answer {
     answer
 }
 
-#[circuit_breaker(name = "shards", timeout = "1h", store = "redis", key = shard, failure_if = counts)]
+#[circuit_breaker(name = "shards", timeout = "1h", store = "redis", key = shard, classify = outcome)]
 fn query(shard: &str, answer: Answer) -> Answer {
     answer
 }
