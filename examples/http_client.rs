@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use breaker_runtime::{CircuitBreakerError, circuit_breaker};
-use reqwest::Url;
+use breaker_runtime::{CircuitBreakerError, Outcome, circuit_breaker};
+use reqwest::header::RETRY_AFTER;
+use reqwest::{StatusCode, Url};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -17,6 +18,7 @@ use tokio::net::{TcpListener, TcpStream};
 enum Page {
     Fresh(String),
     Cached(String),
+    Refused { status: StatusCode, retry_after: Option<Duration> },
 }
 
 struct Client {
@@ -31,12 +33,18 @@ impl Client {
         threshold = 3,
         timeout = "2s",
         call_timeout = "1s",
-        failure_if = is_the_hosts_fault,
+        classify = outcome,
         fallback = |rejection| self.cached(url, rejection),
     )]
     async fn get(&self, url: &Url) -> Result<Page> {
         let response = self.http.get(url.clone()).send().await?;
-        let text = response.error_for_status()?.text().await?;
+        if !response.status().is_success() {
+            let header = response.headers().get(RETRY_AFTER);
+            let seconds = header.and_then(|value| value.to_str().ok()?.parse().ok());
+            let retry_after = seconds.map(Duration::from_secs);
+            return Ok(Page::Refused { status: response.status(), retry_after });
+        }
+        let text = response.text().await?;
         self.cache.lock().unwrap().insert(url.clone(), text.clone());
         Ok(Page::Fresh(text))
     }
@@ -48,9 +56,13 @@ impl Client {
 }
 
 /// A 4xx reply other than 429 is about the request, and shows that the host answers.
-fn is_the_hosts_fault(error: &anyhow::Error) -> bool {
-    let status = error.downcast_ref().and_then(reqwest::Error::status);
-    !status.is_some_and(|status| status.is_client_error() && status != 429)
+fn outcome(result: &Result<Page>) -> Outcome {
+    match result {
+        Ok(Page::Refused { status, retry_after }) if status.is_server_error() || *status == 429 => {
+            retry_after.map_or(Outcome::Failure, Outcome::RetryAfter)
+        }
+        result => Outcome::of(result),
+    }
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -89,17 +101,20 @@ async fn main() -> Result<()> {
     println!("After the break, a probe finds the host well again.");
     eu.answer(200);
     tokio::time::sleep(Duration::from_secs(2)).await;
-    expect(&eu, "fresh").await
+    expect(&eu, "fresh").await?;
+
+    println!("One 429 opens it for as long as its Retry-After says.");
+    eu.answer(429);
+    expect(&eu, "429").await?;
+    expect(&eu, "cached").await
 }
 
 fn describe(result: Result<Page>) -> String {
     match result {
         Ok(Page::Fresh(text)) => format!("fresh {text:?}"),
         Ok(Page::Cached(text)) => format!("cached {text:?}"),
-        Err(error) => match error.downcast_ref().and_then(reqwest::Error::status) {
-            Some(status) => status.to_string(),
-            None => error.to_string(),
-        },
+        Ok(Page::Refused { status, .. }) => status.to_string(),
+        Err(error) => error.to_string(),
     }
 }
 
@@ -136,7 +151,8 @@ impl Host {
         if status == Self::NEVER {
             std::future::pending::<()>().await;
         }
-        let reply = format!("HTTP/1.1 {status} \r\nconnection: close\r\n\r\nhello from {name}");
+        let wait = if status == 429 { "retry-after: 60\r\n" } else { "" };
+        let reply = format!("HTTP/1.1 {status} \r\n{wait}connection: close\r\n\r\nhello from {name}");
         Ok(stream.write_all(reply.as_bytes()).await?)
     }
 }

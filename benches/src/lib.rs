@@ -1,5 +1,6 @@
 //! What the benchmarks share.
 
+pub mod chart;
 pub mod race;
 pub mod work;
 

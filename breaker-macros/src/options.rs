@@ -1,8 +1,9 @@
 //! The attribute's options, and which of them go together.
 
 use proc_macro2::TokenStream;
+use quote::quote_spanned;
 use syn::ext::IdentExt;
-use syn::parse::{Parse, ParseStream};
+use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Ident, Result, Token};
 
 use crate::suggest;
@@ -12,6 +13,7 @@ use crate::value::{Kind, Store, Value};
 /// Every option, with an example of its value. A setting's limit is the runtime's, by its name.
 const OPTIONS: &[(&str, &str, Kind)] = &[
     ("name", "\"payments\"", Kind::Name),
+    ("adaptive", "true", Kind::Flag),
     ("threshold", "5", Kind::Count),
     ("timeout", "\"5s\"", Kind::Duration),
     ("store", "\"redis\"", Kind::Store),
@@ -62,6 +64,10 @@ fn parse_option(input: ParseStream) -> Result<Value> {
         let help = suggest::instead_of(&option.to_string(), &names, |name| format!("`{name}`"));
         return Err(Error::new(option.span(), format!("unknown option `{option}`: {help}")));
     };
+    if *kind == Kind::Flag && (input.is_empty() || input.peek(Token![,])) {
+        let value = quote_spanned!(option.span()=> true);
+        return (|input: ParseStream| Value::parse(option, example, *kind, input)).parse2(value);
+    }
     if input.parse::<Token![=]>().is_err() || input.is_empty() || input.peek(Token![,]) {
         let message = format!("`{option}` needs a value, such as `{option} = {example}`");
         return Err(Error::new(option.span(), message));
@@ -77,7 +83,9 @@ impl Options {
     /// Those that are fields of the runtime's `Config`, in the order of the table.
     pub fn settings(&self) -> impl Iterator<Item = &Value> {
         let given = OPTIONS.iter().filter_map(|(name, ..)| self.get(name));
-        given.filter(|value| matches!(value.kind, Kind::Count | Kind::Duration | Kind::Share))
+        given.filter(|value| {
+            matches!(value.kind, Kind::Flag | Kind::Count | Kind::Duration | Kind::Share)
+        })
     }
 
     /// Imports the runtime's helpers as `__runtime`, so that a wrong path is reported once.

@@ -85,7 +85,13 @@ fn enforce(option: &Ident, blame: Blame, limit: &str, arguments: TokenStream) ->
 }
 
 fn check_pairs(options: &Options) -> TokenStream {
+    const FIXED_POLICY: [&str; 6] =
+        ["threshold", "window", "failure_rate", "min_calls", "probes", "max_timeout"];
     let mut checks = TokenStream::new();
+    let fixed = FIXED_POLICY.iter().find_map(|name| options.get(name));
+    if let Some((_, Value { option, .. })) = options.get("adaptive").zip(fixed) {
+        checks.extend(enforce(option, Blame::on(option), "not_adaptive", hygienic!(__adaptive)));
+    }
     if let Some(max) = options.get("max_timeout") {
         let timeout = match options.get("timeout") {
             Some(_) => hygienic!(Some(__timeout)),

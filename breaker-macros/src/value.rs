@@ -18,6 +18,8 @@ const SHARED_STORES: [&str; 3] = ["redis", "postgres", "mongodb"];
 pub enum Kind {
     Name,
     Store,
+    /// Written bare, it is `true`.
+    Flag,
     Count,
     Duration,
     Share,
@@ -105,6 +107,7 @@ impl Value {
     pub fn constant(&self) -> Result<(TokenStream, TokenStream)> {
         Ok(match self.kind {
             Kind::Name => (hygienic!(&::core::primitive::str), self.text()?),
+            Kind::Flag => (hygienic!(::core::primitive::bool), self.flag()?),
             Kind::Count => (hygienic!(::core::primitive::u32), self.count()?),
             Kind::Share => (hygienic!(::core::primitive::f64), self.share()?),
             _ => (hygienic!(::core::time::Duration), self.duration()?),
@@ -116,6 +119,16 @@ impl Value {
         match self.literal() {
             None | Some(Lit::Str(_)) => Ok(self.tokens.clone()),
             Some(_) => Err(self.wrong_kind("a string", None)),
+        }
+    }
+
+    /// A `bool`.
+    fn flag(&self) -> Result<TokenStream> {
+        match self.literal() {
+            None | Some(Lit::Bool(_)) => Ok(self.tokens.clone()),
+            Some(_) => {
+                Err(self.wrong_kind("`true`, `false` or no value", Some(self.option.to_string())))
+            }
         }
     }
 

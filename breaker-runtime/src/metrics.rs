@@ -138,6 +138,10 @@ fn gauges_of(same_name: &[Snapshot]) -> Vec<(Series, f64)> {
         None,
         left,
     );
+    if worst.settings.adaptive() {
+        let help = "How many calls may be in flight, or 0 while there is no limit.";
+        set("limit", help, None, worst.limit.unwrap_or(0).into());
+    }
     if let Some(health) = &worst.store {
         let is_up = *health == StoreHealth::Up;
         set(

@@ -21,24 +21,35 @@ struct Subject {
 /// Checks `scenario` on a breaker and on a key, each in a row and with a window.
 fn check(set_up: fn(Builder) -> Builder, scenario: fn(&Subject)) {
     for (has_window, is_key) in [(false, false), (false, true), (true, false), (true, true)] {
-        let mut model = loom::model::Builder::new();
-        model.preemption_bound.get_or_insert(3);
-        model.check(move || {
-            let (clock, builder) = (ManualClock::new(), set_up(Breaker::builder("checked")));
-            let builder = if has_window { builder.window(12 * BREAK) } else { builder };
-            let parent = builder.clock(clock.clone()).build().unwrap();
-            let breaker = if is_key { parent.key("eu") } else { parent.clone() };
-            // Makes the threads' counters now: loom cannot see the `OnceBox` that publishes them.
-            drop(breaker.try_acquire());
-            let events = Arc::new(Mutex::new(Vec::new()));
-            let seen = Arc::clone(&events);
-            breaker.on_change(move |event| {
-                thread::yield_now();
-                seen.lock().unwrap().push((event.from(), event.to()));
-            });
-            scenario(&Subject { breaker, clock, events });
-        });
+        let with_window =
+            move |it| if has_window { set_up(it).window(12 * BREAK) } else { set_up(it) };
+        check_one(with_window, is_key, scenario);
     }
+}
+
+fn check_one(
+    set_up: impl Fn(Builder) -> Builder + Send + Sync + 'static,
+    is_key: bool,
+    scenario: fn(&Subject),
+) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound.get_or_insert(3);
+    model.max_branches = 20_000;
+    model.check(move || {
+        let clock = ManualClock::new();
+        let parent = set_up(Breaker::builder("checked")).clock(clock.clone()).build().unwrap();
+        let breaker = if is_key { parent.key("eu") } else { parent.clone() };
+        // Uses up the budget for timing calls, past which they take no lock. It also makes the
+        // threads' counters now: loom cannot see the `OnceBox` that publishes them.
+        calls(&breaker, &[Outcome::Ignored; 101]);
+        let events = Arc::new(Mutex::new(Vec::new()));
+        let seen = Arc::clone(&events);
+        breaker.on_change(move |event| {
+            thread::yield_now();
+            seen.lock().unwrap().push((event.from(), event.to()));
+        });
+        scenario(&Subject { breaker, clock, events });
+    });
 }
 
 impl Subject {
@@ -181,4 +192,40 @@ fn a_rejection_that_races_a_force_never_says_to_wait_for_longer_than_the_break()
             other.join().unwrap();
         },
     );
+}
+
+/// Checks `scenario` on an adaptive breaker, and on a key of one.
+fn check_adaptive(scenario: fn(&Subject)) {
+    [false, true]
+        .into_iter()
+        .for_each(|is_key| check_one(|it| it.adaptive(true), is_key, scenario));
+}
+
+#[test]
+fn under_adaptive_each_success_is_set_against_one_failure() {
+    check_adaptive(|subject| {
+        calls(&subject.breaker, &[Success]);
+        calls(&subject.breaker, &[Failure; 2]);
+        let other = subject.spawn(|breaker| calls(breaker, &[Success, Failure]));
+        calls(&subject.breaker, &[Failure]);
+        other.join().unwrap();
+        let counts = subject.breaker.snapshot().counts;
+        assert_eq!((counts.successes, counts.failures), (1, 4));
+    });
+}
+
+#[test]
+fn under_adaptive_never_more_calls_are_in_flight_than_the_limit() {
+    check_adaptive(|subject| {
+        calls(&subject.breaker, &[Failure; 13]);
+        subject.clock.advance(BREAK);
+        let probe = subject.breaker.try_acquire_owned().unwrap();
+        let ask =
+            |breaker: &Breaker| Vec::from_iter((0..2).flat_map(|_| breaker.try_acquire_owned()));
+        let other = subject.spawn(ask);
+        probe.record(Success);
+        let (mine, theirs) = (ask(&subject.breaker), other.join().unwrap());
+        assert_eq!(mine.len() + theirs.len(), 2);
+        assert_eq!(subject.events(), [(Closed, Open), (Open, HalfOpen)]);
+    });
 }

@@ -47,8 +47,8 @@ impl<'a> CallGuard<'a> {
     /// call. `error` gives the `Debug` text of its error, if that can be had.
     #[inline(always)]
     fn finish_returned(self, outcome: Outcome, error: impl FnOnce() -> Option<String>) {
-        let is_excused = outcome != Outcome::Success
-            && self.call.is_some_and(PackedAdmission::holds_lease)
+        let is_excused = matches!(outcome, Outcome::Failure | Outcome::Ignored)
+            && self.call.is_some_and(PackedAdmission::keeps_others_out)
             && self.breaker.excuses_probe(error());
         self.finish(if is_excused { Outcome::Success } else { outcome });
     }

@@ -25,11 +25,11 @@ pub(super) struct FastState {
     counters: ThreadCounters,
     published_streak: AtomicU32,
     safe_failures: AtomicU32,
-    /// Each deadline has a field of its own, as a call may read it with an older word.
+    /// A call may read these with an older word, so a break's deadline has a field of its own.
     break_began: AtomicI64,
     break_ends: AtomicI64,
-    rejects_until: AtomicI64,
-    force_ends: AtomicI64,
+    /// Until when it rejects every call, or is forced closed.
+    holds_until: AtomicI64,
     slow_call_nanos: AtomicI64,
     /// The last success that took the lock.
     succeeded_at: AtomicI64,
@@ -79,17 +79,17 @@ impl FastState {
 
     #[inline(never)]
     fn admit_outside_a_break(&self, word: Word, clock: &Clock) -> Option<PackedAdmission> {
-        let lasts = |deadline| is_surely_before(clock.coarse(), load(deadline));
+        let holds = || is_surely_before(clock.coarse(), load(&self.holds_until));
         let admission = if self.frame(word.epoch()).is_entered() {
             Some(Admission::Nested)
         } else if word.has(Word::NEEDS_LOCK) {
             None
         } else if word.has(Word::REJECTING) {
-            lasts(&self.rejects_until).then_some(Admission::REJECTED)
+            holds().then_some(Admission::REJECTED)
         } else if word.has(Word::WATCHING) {
             None
         } else {
-            (!word.has(Word::EXPIRING) || lasts(&self.force_ends)).then_some(Admission::Call)
+            (!word.has(Word::EXPIRING) || holds()).then_some(Admission::Call)
         };
         Some(self.issue(admission?, word.epoch(), clock))
     }
@@ -121,18 +121,20 @@ impl FastState {
         }
         let word = self.word();
         let is_slow = word.has(Word::SLOW_CALL) && self.is_slow(call, clock);
-        let outcome = if is_slow { Outcome::Failure } else { outcome };
+        let outcome = if is_slow && !outcome.is_failure() { Outcome::Failure } else { outcome };
         let is_current = call.is_plain()
             && word.epoch() == call.epoch()
             && !word.has(Word::REJECTING | Word::NEEDS_LOCK);
         let is_done = match outcome {
-            Outcome::Success if is_current && !word.has(Word::WATCHING) => {
+            Outcome::Success if is_current && !word.has(Word::WATCHING | Word::SUCCESS_LOCKS) => {
                 return self.succeed(word, clock);
             }
             Outcome::Success => false,
-            Outcome::Failure => {
+            Outcome::Failure | Outcome::RetryAfter(_) => {
                 self.counters.add(Counter::Failures);
-                is_current && self.extend_streak(word, Streak::FAILURE, Word::FAILURE_LOCKS)
+                is_current
+                    && outcome == Outcome::Failure
+                    && self.extend_streak(word, Streak::FAILURE, Word::FAILURE_LOCKS)
             }
             Outcome::Ignored => {
                 self.counters.add(Counter::Ignored);
@@ -221,7 +223,7 @@ impl FastState {
         let mut flags = flag(view.phase.status().state != State::Closed, Word::REJECTING)
             | flag(view.needs_lock, Word::NEEDS_LOCK)
             | flag(view.is_failure_urgent, Word::FAILURE_LOCKS);
-        store(&self.rejects_until, view.phase.rejects_until(settings));
+        let mut holds_until = view.phase.rejects_until(settings);
         match *view.phase {
             Phase::Open { until, .. } => {
                 flags |= Word::IN_BREAK;
@@ -230,14 +232,16 @@ impl FastState {
             }
             Phase::Forced(Force { open: false, until }) if until != Time::NEVER => {
                 flags |= Word::EXPIRING;
-                store(&self.force_ends, until);
+                holds_until = until;
             }
             _ => {}
         }
+        store(&self.holds_until, holds_until);
         if let Some(limit) = settings.slow_call() {
             flags |= Word::SLOW_CALL;
             store(&self.slow_call_nanos, Time(0).plus(limit));
-        } else {
+        }
+        if settings.times_calls() {
             flags |= flag(timing.is_watching(), Word::WATCHING);
             store(&self.succeeded_at, timing.succeeded_at());
         }
@@ -247,6 +251,9 @@ impl FastState {
                 self.safe_failures.store(safe_failures.min(Word::LONGEST_STREAK), Relaxed);
                 self.published_streak.store(streak, Relaxed);
                 flags |= u64::from(streak);
+            }
+            Counting::Adaptive { has_run } => {
+                flags |= Word::FAILURE_LOCKS | flag(has_run, Word::SUCCESS_LOCKS);
             }
             Counting::ByTime { needs_exact_clock } => {
                 flags |= Word::BY_TIME | Word::FAILURE_LOCKS | flag(needs_exact_clock, Word::EXACT);
@@ -308,7 +315,7 @@ impl Word {
     const REJECTING: u64 = 1 << 25;
     /// Open and not forced, so a rejection can say when to retry.
     const IN_BREAK: u64 = 1 << 26;
-    /// Forced closed, until `force_ends`.
+    /// Forced closed, until `holds_until`.
     const EXPIRING: u64 = 1 << 27;
     /// The fleet layer has to see each call.
     const NEEDS_LOCK: u64 = 1 << 28;
@@ -316,6 +323,8 @@ impl Word {
     const SLOW_CALL: u64 = 1 << 29;
     /// Calls start and succeed under the lock, to be timed.
     const WATCHING: u64 = 1 << 30;
+    /// The next success takes the lock.
+    const SUCCESS_LOCKS: u64 = 1 << 31;
 
     #[inline]
     fn new(epoch: Epoch, low_half: u64) -> Self {
@@ -354,6 +363,7 @@ impl Word {
             | Word::NEEDS_LOCK
             | Word::SLOW_CALL
             | Word::WATCHING
+            | Word::SUCCESS_LOCKS
             | Word::BY_TIME;
         self.0 & (Self::EPOCH | WORK) == Self::new(epoch, 0).0
     }

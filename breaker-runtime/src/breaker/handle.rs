@@ -1,6 +1,7 @@
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::call::{ResultClassifier, ValueClassifier};
 use super::error::CircuitBreakerError;
@@ -192,7 +193,7 @@ impl Breaker {
     #[cfg(feature = "tokio")]
     pub async fn call_async_within<T, E, F>(
         &self,
-        call_timeout: std::time::Duration,
+        call_timeout: Duration,
         classify: impl FnOnce(&Result<T, E>) -> Outcome,
         call: impl FnOnce() -> F,
     ) -> Result<T, E>
@@ -271,6 +272,23 @@ impl Breaker {
         self.inner.command(Some(Force { open: false, until: Time::NEVER }));
     }
 
+    /// Like [`force_open`](Self::force_open), but the force ends by itself after `span`, and the
+    /// breaker is then closed.
+    pub fn force_open_for(&self, span: Duration) {
+        self.force_for(true, span);
+    }
+
+    /// Like [`force_closed`](Self::force_closed), but the force ends by itself after `span`.
+    pub fn force_closed_for(&self, span: Duration) {
+        self.force_for(false, span);
+    }
+
+    fn force_for(&self, open: bool, span: Duration) {
+        // A store cannot hold a time much further off.
+        const DECADE: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+        self.inner.command(Some(Force { open, until: self.inner.now().plus(span.min(DECADE)) }));
+    }
+
     /// The breaker of one host, tenant or URL. It has this one's settings and store, counts on its
     /// own, and follows this one's resets and forces.
     ///
@@ -340,7 +358,7 @@ impl fmt::Debug for Breaker {
         f.debug_struct("Breaker")
             .field("name", &self.name())
             .field("key", &self.inner.key_name().map(KeyName::label))
-            .field("state", &self.inner.view(|view| view.phase.state_at(self.inner.now())))
+            .field("state", &self.inner.view(|view| view.state_at(self.inner.now())))
             .finish_non_exhaustive()
     }
 }

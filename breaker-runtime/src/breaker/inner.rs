@@ -19,8 +19,8 @@ use super::snapshot::{Snapshot, Totals};
 use crate::fleet::{Link, Member, Synced, Wait};
 use crate::key::{KeyName, KeyOverrides};
 use crate::machine::{
-    Budget, Count, Epoch, Force, Machine, Origin, Outcome, PackedAdmission, Phase, Settings, State,
-    StateMachine, Streak, Time, View,
+    Adaptive, Budget, Count, Epoch, Force, Machine, Origin, Outcome, PackedAdmission, Phase,
+    Settings, State, StateMachine, Streak, Time, View,
 };
 use crate::sync::Mutex;
 use crate::text::Escaped;
@@ -362,7 +362,7 @@ impl BreakerInner {
         self.step(|locked| {
             let now = self.now();
             locked.state_machine().mark_used(now);
-            locked.view().phase.state_at(now)
+            locked.view().state_at(now)
         })
     }
 
@@ -374,7 +374,7 @@ impl BreakerInner {
             .fold(snapshot.totals.plus(evicted.totals), |sum, key| sum.plus(key.totals()));
         (snapshot.key_count, snapshot.evicted_keys) = (keys.len(), evicted.keys);
         snapshot.keys = (keys.iter())
-            .filter(|key| key.view(|view| view.phase.status().state != State::Closed))
+            .filter(|key| key.view(|view| view.state_at(Time::MIN) != State::Closed))
             .map(|key| key.snapshot_without_keys())
             .filter(|key| key.state != State::Closed)
             .collect();
@@ -389,12 +389,13 @@ impl BreakerInner {
             let (now, store) = (self.now(), locked.link().map(|link| link.health()));
             locked.state_machine().expire(now);
             let counts = locked.state_machine().counts(now);
-            let View { phase, record, policy, .. } = locked.view();
+            let view @ View { phase, record, policy, .. } = locked.view();
             let counts = if *phase == Phase::Closed { counts } else { record.cause };
             Snapshot {
                 name,
                 key,
-                state: phase.state_at(now),
+                state: view.state_at(now),
+                limit: view.limit(),
                 forced: phase.status().forced,
                 time_left: phase.time_left(now),
                 settings: **policy.settings(),
@@ -439,6 +440,10 @@ impl Member for BreakerInner {
         self.step(|locked| {
             locked.link().map(Link::consult_index);
             locked.drain(self.fast.counters());
+            // A process that only obeys its fleet ends no call, and so has no other time to observe.
+            if locked.view().policy.adaptive().is_some_and(Adaptive::is_in_fleet) {
+                locked.observe(self.fast.counters(), false, self.now());
+            }
             let calls = locked.totals(self.fast.counters()).calls();
             if let Some(link) = locked.link() {
                 link.replica_mut().note_calls(calls, self.now());

@@ -10,8 +10,8 @@ use super::snapshot::Totals;
 use crate::clock::Clock;
 use crate::fleet::Link;
 use crate::machine::{
-    Admission, Budget, Change, Command, Count, Generation, LeaseId, Machine, Outcome,
-    PackedAdmission, Phase, StateMachine, Time, Timing, View,
+    Admission, Budget, Change, Command, Count, Epoch, Generation, LeaseId, Machine, Outcome,
+    PackedAdmission, Phase, Proof, StateMachine, Time, Timing, View,
 };
 
 pub(super) struct Locked {
@@ -64,6 +64,7 @@ impl Locked {
     pub fn publish(&self, fast: &FastState) -> View<'_> {
         let mut view = self.view();
         view.needs_lock |= self.own_rejections.wants_companion() && view.phase.is_half_open();
+        view.needs_lock |= view.limit().is_some();
         fast.publish(&view, &self.timing);
         view
     }
@@ -109,17 +110,26 @@ impl Locked {
             _ => {}
         }
         let call = fast.issue(admission, epoch, clock);
-        if self.times_calls() { call.timed_from(self.timing.start(now)) } else { call }
+        if self.view().policy.settings().times_calls() {
+            call.timed_from(self.timing.start(now))
+        } else {
+            call
+        }
     }
 
-    /// `slow_call` takes the place of the usual time.
-    fn times_calls(&self) -> bool {
-        self.view().policy.settings().slow_call().is_none()
+    /// Tells the adaptive policy of the traffic, if it is due to hear or `is_deciding`.
+    pub fn observe(&mut self, counters: &ThreadCounters, is_deciding: bool, now: Time) {
+        if self.view().policy.adaptive().is_some_and(|it| is_deciding || it.needs_traffic(now)) {
+            let traffic = self.timing.traffic(self.totals(counters).calls());
+            self.state_machine().adaptive().into_iter().for_each(|it| it.observe(traffic, now));
+        }
     }
 
     /// Returns whether a dropped call had hung, in which case its failure is still to be counted.
     pub fn note_drop(&mut self, call: PackedAdmission, now: Time) -> bool {
-        let failures = self.timing.note_drop(call.timed_since(), now);
+        let proof =
+            if self.view().policy.adaptive().is_some() { Proof::Slight } else { Proof::Strong };
+        let failures = self.timing.note_drop(call.timed_since(), proof, now);
         for _ in 1..failures {
             self.state_machine().count(call.epoch(), Count::Failure(now));
         }
@@ -147,38 +157,68 @@ impl Locked {
         } else if call.timed_since().is_some() {
             self.timing.spend(at);
         }
-        // The fleet layer has to know which successes came before a failure.
-        if outcome == Outcome::Failure
-            && self.link().is_some_and(|it| it.replica().is_failure_urgent())
+        if outcome != Outcome::Success
+            && call.started() != Time::NEVER
+            && let Some(adaptive) = self.state_machine().adaptive()
         {
+            adaptive.note_unanswered(call.started(), at);
+        }
+        // The fleet layer has to know which successes came before a failure.
+        if outcome.is_failure() && self.link().is_some_and(|it| it.replica().is_failure_urgent()) {
             self.drain(counters);
         }
-        let machine = self.state_machine();
-        match (call.unpack(), outcome) {
-            (Admission::Probe(LeaseId::COMPANION), _) => {
-                self.own_rejections.finish_companion(outcome);
-            }
-            (Admission::Probe(lease), _) => {
-                machine.finish_probe(call.epoch(), lease, outcome, clock.now());
-                if *machine.view().phase == Phase::Closed {
+        match call.unpack() {
+            Admission::Probe(LeaseId::COMPANION) => self.own_rejections.finish_companion(outcome),
+            Admission::Probe(lease) => {
+                let now = clock.now();
+                self.observe(counters, true, now);
+                self.state_machine().finish_probe(call.epoch(), lease, outcome, now);
+                if *self.view().phase == Phase::Closed {
                     self.own_rejections = OwnRejections::default();
                 }
             }
-            (Admission::Call, Outcome::Success) => {
-                machine.count(call.epoch(), Count::Success(at));
+            Admission::Limited(place) => {
+                self.state_machine().leave_place(call.epoch(), place, outcome, clock.now());
+                self.count(call.epoch(), outcome, at, counters, clock);
+            }
+            Admission::Call => self.count(call.epoch(), outcome, at, counters, clock),
+            Admission::Nested | Admission::Rejected(_) => {}
+        }
+    }
+
+    /// Takes the outcome of a call that is no probe.
+    #[inline]
+    fn count(
+        &mut self,
+        epoch: Epoch,
+        outcome: Outcome,
+        at: Time,
+        counters: &ThreadCounters,
+        clock: &Clock,
+    ) {
+        self.observe(counters, false, at);
+        let machine = self.state_machine();
+        match outcome {
+            Outcome::Ignored => {}
+            Outcome::Success => {
+                machine.count(epoch, Count::Success(at));
                 let View { epoch, policy, .. } = machine.view();
                 let until = policy.tally().end_of_bucket(at);
                 self.count_successes(counters.reopen(epoch, at, until));
             }
             // Other threads' counters are only read when their successes could decide something.
-            (Admission::Call, Outcome::Failure) => {
-                let may_trip = machine.count(call.epoch(), Count::Failure(at));
-                if may_trip {
+            Outcome::Failure => {
+                if machine.count(epoch, Count::Failure(at)) {
                     self.drain(counters);
+                    self.observe(counters, true, at);
                     self.state_machine().check_trip(clock.now());
                 }
             }
-            _ => {}
+            Outcome::RetryAfter(_) => {
+                machine.count(epoch, Count::Failure(at));
+                self.observe(counters, true, at);
+                self.state_machine().trip_as_asked(epoch, outcome, clock.now());
+            }
         }
     }
 
@@ -203,7 +243,9 @@ impl Locked {
     pub fn trouble(&self, now: Time) -> Trouble {
         let View { record, policy, .. } = self.view();
         let until = record.phase.holds_until();
-        let has_failures = policy.tally().counts(now).failures > 0 || self.timing.is_unanswered();
+        let has_failures = policy.counts(now).failures > 0
+            || self.timing.is_unanswered()
+            || self.view().limit().is_some();
         match record.phase {
             Phase::Forced(_) if now < until => Trouble::Force { until },
             Phase::Open { .. } if now < until => Trouble::Break { until },

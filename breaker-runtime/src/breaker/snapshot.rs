@@ -50,6 +50,8 @@ pub struct Snapshot {
     pub forced: bool,
     /// What is left of a break, or of a force with a time limit.
     pub time_left: Option<Duration>,
+    /// How many calls may be in flight in this process, while `adaptive` limits them.
+    pub limit: Option<u32>,
     /// Its settings, after overrides.
     pub settings: Settings,
     /// The outcomes that count towards a trip, or that caused the last one while it is not closed.

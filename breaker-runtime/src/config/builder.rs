@@ -85,6 +85,11 @@ impl Builder {
     /// Makes a factory, whose breakers have these settings, but a threshold and a failure rate of
     /// their own.
     pub fn factory(mut self) -> Result<BreakerFactory, BuildError> {
+        if self.config.adaptive == Some(true) {
+            let problem = "does not go with a factory, which sets a threshold and a rate for each \
+                           key: use `Breaker::key`";
+            return Err(BuildError::new("adaptive", problem));
+        }
         self.config.failure_rate.get_or_insert(FACTORY_RATE);
         self.build().map(BreakerFactory::new)
     }

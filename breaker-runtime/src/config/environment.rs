@@ -2,7 +2,7 @@
 
 use super::variables;
 use crate::machine::Config;
-use crate::machine::settings::{PARSERS, Parsed};
+use crate::machine::settings::{PARSERS, Parsed, parse_flag};
 use crate::store::source::MEMORY;
 use crate::store::{IntoStore, StoreSource};
 use crate::text::{Escaped, quoted};
@@ -32,9 +32,13 @@ impl Setup {
             let before = this.config;
             this.problems.clear();
             for (option, parse) in PARSERS {
-                let mut changed = this.config;
+                let (unchanged, mut changed) = (this.config, this.config);
                 let taken = this.read(&variable(option), |text| {
                     parse(&mut changed, text)?;
+                    // Choosing the policy sets aside what the code says of another.
+                    if changed.adaptive == Some(true) && unchanged.adaptive != Some(true) {
+                        changed = changed.without_fixed_policy();
+                    }
                     changed.validate().map_err(|error| error.to_string())
                 });
                 this.config = if taken.is_some() { changed } else { this.config };
@@ -61,13 +65,5 @@ impl Setup {
         let refused = format!("{variable}={} is not used", quoted(&value));
         let refuse = |cause: String| self.problems.push(format!("{refused}: {}", Escaped(&cause)));
         parse(&value).map_err(refuse).ok()
-    }
-}
-
-fn parse_flag(text: &str) -> Parsed<bool> {
-    match &*text.to_ascii_lowercase() {
-        "1" | "true" | "yes" | "on" => Ok(true),
-        "0" | "false" | "no" | "off" => Ok(false),
-        _ => Err("write 1 or 0".into()),
     }
 }

@@ -67,11 +67,13 @@ impl BreakerFactory {
         rate: f64,
     ) -> Result<Arc<BreakerInner>, BuildError> {
         let parent = self.parent.inner();
-        let mut config = parent.settings().to_config();
+        let inherited = parent.settings();
+        let mut config = Config { adaptive: None, ..inherited.to_config() };
         (config.threshold, config.failure_rate) = (Some(threshold), Some(rate));
         config.validate()?;
         config.threshold = self.threshold.or(config.threshold);
         config.failure_rate = self.failure_rate.or(config.failure_rate);
-        Ok(parent.add_key(key, config.validate()?.into(), KeyOverrides::new(threshold, rate)))
+        let settings = if inherited.adaptive() { inherited } else { config.validate()?.into() };
+        Ok(parent.add_key(key, settings, KeyOverrides::new(threshold, rate)))
     }
 }

@@ -24,7 +24,26 @@ impl LeaseId {
     pub const COMPANION: Self = Self(Self::LIMIT - 2);
 
     pub fn random(rng: &mut Rng) -> Self {
-        Self(rng.u32(1..Self::COMPANION.0))
+        Self(rng.u32(1..PlaceId::FIRST))
+    }
+}
+
+/// A call's place under an adaptive limit: the low bits of its serial number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PlaceId(u32);
+
+impl PlaceId {
+    /// Packed, they come after the leases.
+    const FIRST: u32 = LeaseId::LIMIT / 2;
+    const COUNT: u32 = LeaseId::LIMIT / 4;
+
+    pub fn of(serial: u64) -> Self {
+        Self(serial as u32 % Self::COUNT)
+    }
+
+    /// Its whole serial number, given the next one.
+    pub fn serial_before(self, next: u64) -> u64 {
+        next.wrapping_sub(next.wrapping_sub(self.0.into()) % u64::from(Self::COUNT))
     }
 }
 
@@ -33,6 +52,8 @@ impl LeaseId {
 pub(crate) enum Admission {
     Call,
     Probe(LeaseId),
+    /// A call like any other, which also holds a place.
+    Limited(PlaceId),
     /// Made inside another call on the same breaker. Only that one's outcome counts.
     Nested,
     /// With the nanoseconds that are left of the break, which are positive only in one.
@@ -51,7 +72,7 @@ impl Admission {
 /// An [`Admission`] with its epoch and its start, as two integers so that it stays in registers.
 #[derive(Clone, Copy)]
 pub(crate) struct PackedAdmission {
-    /// The epoch in the high half. In the low half, a lease or one of the flags.
+    /// The epoch in the high half. In the low half, a lease, a place or one of the flags.
     bits: NonZeroU64,
     /// When a call started, or what is left of a rejected call's break.
     nanos: i64,
@@ -69,6 +90,7 @@ impl PackedAdmission {
         let (low, nanos) = match admission {
             Admission::Call => (0, started.0),
             Admission::Probe(lease) => (u64::from(lease.0) << 1, started.0),
+            Admission::Limited(place) => (u64::from(PlaceId::FIRST + place.0) << 1, started.0),
             Admission::Nested => (Self::NESTED, started.0),
             Admission::Rejected(nanos_left) => (Self::REJECTED, nanos_left),
         };
@@ -94,7 +116,10 @@ impl PackedAdmission {
             low if low & Self::REJECTED != 0 => Admission::Rejected(self.nanos),
             0 => Admission::Call,
             Self::NESTED => Admission::Nested,
-            lease => Admission::Probe(LeaseId((lease >> 1) as u32)),
+            id => match ((id >> 1) as u32).wrapping_sub(PlaceId::FIRST) {
+                place @ ..PlaceId::COUNT => Admission::Limited(PlaceId(place)),
+                _ => Admission::Probe(LeaseId((id >> 1) as u32)),
+            },
         }
     }
 
@@ -103,9 +128,9 @@ impl PackedAdmission {
         Epoch((self.bits.get() >> 32) as u32)
     }
 
-    /// Whether it is one of the `probes`.
+    /// Whether it holds a lease or a place, which its own nested calls may be rejected for.
     #[inline]
-    pub fn holds_lease(self) -> bool {
+    pub fn keeps_others_out(self) -> bool {
         (1..LeaseId::COMPANION.0).contains(&(((self.bits.get() & Self::LEASE) >> 1) as u32))
     }
 

@@ -41,6 +41,11 @@ pub const fn min_calls_has_window(has_window_or_rate: bool) -> Check {
     require(has_window_or_rate, "counts calls in a window: add `window` or `failure_rate`")
 }
 
+/// Checks a setting that only the fixed policies have.
+pub const fn not_adaptive(is_adaptive: bool) -> Check {
+    require(!is_adaptive, "does not go with `adaptive`, which has nothing to tune: remove one")
+}
+
 /// Checks `max_timeout` against `timeout`, or against its default.
 pub const fn max_timeout_covers_timeout(max: Duration, timeout: Option<Duration>) -> Check {
     let timeout = match timeout {

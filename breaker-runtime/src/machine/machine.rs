@@ -6,8 +6,8 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::{
-    Admission, Command, Count, Counts, Epoch, Force, Intent, LeaseId, Origin, Outcome, Phase,
-    Policy, Reason, Record, Settings, Status, Time,
+    Adaptive, Admission, Command, Count, Counts, Epoch, Force, Intent, LeaseId, Origin, Outcome,
+    Phase, PlaceId, Policy, Reason, Record, Settings, State, Status, Time,
 };
 
 /// The steps that a breaker takes under its lock. A [`Machine`] takes them in memory, and the
@@ -20,7 +20,10 @@ pub(crate) trait StateMachine {
 
     fn take_changes(&mut self) -> Vec<Change>;
 
-    /// Ends the forces whose time is up.
+    /// `None` under another policy.
+    fn adaptive(&mut self) -> Option<&mut Adaptive>;
+
+    /// Ends the forces whose time is up, and a limit that is no longer needed.
     fn expire(&mut self, now: Time);
 
     /// Brings the state up to date for someone who uses the breaker.
@@ -36,7 +39,13 @@ pub(crate) trait StateMachine {
     /// Opens it if the counts say so.
     fn check_trip(&mut self, now: Time);
 
+    /// Opens it for as long as a call's [`Outcome::RetryAfter`] asks.
+    fn trip_as_asked(&mut self, epoch: Epoch, outcome: Outcome, now: Time);
+
     fn finish_probe(&mut self, epoch: Epoch, lease: LeaseId, outcome: Outcome, now: Time);
+
+    /// Comes before the call's outcome is counted.
+    fn leave_place(&mut self, epoch: Epoch, place: PlaceId, outcome: Outcome, now: Time);
 
     /// Forces it, or resets it if `force` is `None`.
     fn command(&mut self, force: Option<Force>, now: Time);
@@ -61,6 +70,17 @@ pub(crate) struct View<'a> {
     pub needs_lock: bool,
     /// The next failure has to take the lock, to be sent to the store at once.
     pub is_failure_urgent: bool,
+}
+
+impl View<'_> {
+    /// How many calls may be in flight, while that is limited.
+    pub fn limit(&self) -> Option<u32> {
+        self.policy.adaptive()?.limit().filter(|_| *self.phase == Phase::Closed)
+    }
+
+    pub fn state_at(&self, now: Time) -> State {
+        if self.limit().is_some() { State::HalfOpen } else { self.phase.state_at(now) }
+    }
 }
 
 /// A change of state.
@@ -127,6 +147,24 @@ impl Machine {
         self.record.phase.under(self.parent_force.as_ref())
     }
 
+    /// That of its phase, but half-open while calls are limited.
+    pub fn status(&self) -> Status {
+        let status = self.phase().status();
+        if self.is_limiting() { Status { state: State::HalfOpen, ..status } } else { status }
+    }
+
+    pub fn is_limiting(&self) -> bool {
+        self.view().limit().is_some()
+    }
+
+    /// Limits calls as after a good probe, when that was another process's.
+    pub fn start_limiting(&mut self, now: Time) {
+        let timeout = self.settings().timeout();
+        self.step(None, Origin::Fleet, now, |m| {
+            m.adaptive().map(|it| it.start_limiting(timeout, now))
+        });
+    }
+
     pub fn is_counting(&self) -> bool {
         matches!(self.phase(), Phase::Closed)
     }
@@ -146,7 +184,19 @@ impl Machine {
 
     /// Opens it whatever the counts say.
     pub fn trip(&mut self, now: Time) {
-        self.apply(&Intent::Trip { reason: self.policy.reason(), cause: self.counts(now) }, now);
+        self.apply(&self.trip_after(Outcome::Failure, self.counts(now), now), now);
+    }
+
+    /// The trip that this outcome makes.
+    pub fn trip_after(&self, outcome: Outcome, cause: Counts, now: Time) -> Intent {
+        let length = self.policy.break_after(outcome, now).unwrap_or(self.settings().timeout());
+        let is_asked = matches!(outcome, Outcome::RetryAfter(_));
+        let reason = if is_asked { Reason::RetryAfter } else { self.policy.reason() };
+        Intent::Trip { reason, cause, length }
+    }
+
+    pub fn lease(&self, lease: LeaseId, now: Time) -> Intent {
+        Intent::Lease(lease, self.policy.lease(now))
     }
 
     pub fn apply(&mut self, intent: &Intent, now: Time) -> bool {
@@ -186,21 +236,40 @@ impl Machine {
         now: Time,
         step: impl FnOnce(&mut Self) -> R,
     ) -> R {
-        let (generation, from) = (self.record.generation, self.phase().status());
-        let was_own_force = self.record.phase.is_forced();
+        let (generation, from) = (self.record.generation, self.status());
+        let (phase_before, was_own_force) = (self.phase().status(), self.record.phase.is_forced());
         let result = step(self);
-        let to = self.phase().status();
-        if generation != self.record.generation || from != to {
+        if generation != self.record.generation || self.phase().is_forced() {
+            self.adapt(now);
+        }
+        let to = self.status();
+        if generation != self.record.generation || phase_before != self.phase().status() {
             self.epoch = Epoch(self.epoch.0.wrapping_add(1));
-            self.policy.tally_mut().clear();
+            self.policy.clear_counts();
         }
         if from != to {
-            let inherited = reason.is_some_and(|it| it != Reason::ForceEnded || !was_own_force);
+            let inherited = match reason {
+                None | Some(Reason::LimitLifted) => false,
+                Some(reason) => reason != Reason::ForceEnded || !was_own_force,
+            };
             let (reason, time_left) =
                 (reason.unwrap_or(self.record.reason), self.phase().time_left(now));
             self.changes.push(Change { from, to, reason, origin, time_left, inherited });
         }
         result
+    }
+
+    /// Tells the adaptive policy of a new phase.
+    fn adapt(&mut self, now: Time) {
+        let (is_tripped, is_counting) = (self.phase().is_tripped(), self.is_counting());
+        let has_passed = is_counting && self.record.reason == Reason::ProbesSucceeded;
+        let timeout = self.settings().timeout();
+        match self.policy.adaptive_mut() {
+            None => {}
+            Some(adaptive) if is_tripped => adaptive.note_open(now),
+            Some(adaptive) if has_passed => adaptive.start_limiting(timeout, now),
+            Some(adaptive) => adaptive.end_outage(),
+        }
     }
 }
 
@@ -220,14 +289,22 @@ impl StateMachine for Machine {
     }
 
     fn counts(&self, now: Time) -> Counts {
-        self.policy.tally().counts(now)
+        self.policy.counts(now)
     }
 
     fn take_changes(&mut self) -> Vec<Change> {
         std::mem::take(&mut self.changes)
     }
 
+    fn adaptive(&mut self) -> Option<&mut Adaptive> {
+        self.policy.adaptive_mut()
+    }
+
     fn expire(&mut self, now: Time) {
+        if self.policy.adaptive().is_some_and(|adaptive| adaptive.has_recovered(now)) {
+            let lift = |m: &mut Self| m.adaptive().map(Adaptive::end_outage);
+            self.step(Some(Reason::LimitLifted), Origin::Local, now, lift);
+        }
         if self.phase().status().forced {
             self.step(Some(Reason::ForceEnded), Origin::Local, now, |m| {
                 m.record.expire(now);
@@ -238,11 +315,16 @@ impl StateMachine for Machine {
 
     fn admit(&mut self, now: Time) -> Admission {
         self.expire(now);
+        if self.is_limiting() {
+            let longest_hold = self.settings().timeout();
+            let place = self.adaptive().and_then(|it| it.take_place(longest_hold, now));
+            return place.map_or(Admission::REJECTED, Admission::Limited);
+        }
         if self.free_probes(now) == 0 {
             return self.phase().without_probe(now);
         }
         let lease = LeaseId::random(&mut self.rng);
-        self.apply(&Intent::Lease(lease), now);
+        self.apply(&self.lease(lease, now), now);
         Admission::Probe(lease)
     }
 
@@ -258,7 +340,21 @@ impl StateMachine for Machine {
 
     fn finish_probe(&mut self, epoch: Epoch, lease: LeaseId, outcome: Outcome, now: Time) {
         if epoch == self.epoch {
-            self.apply(&Intent::Probe(lease, outcome), now);
+            self.apply(&Intent::Probe(lease, outcome, self.policy.break_after(outcome, now)), now);
+        }
+    }
+
+    fn trip_as_asked(&mut self, epoch: Epoch, outcome: Outcome, now: Time) {
+        if self.is_counting_in(epoch) {
+            self.apply(&self.trip_after(outcome, self.counts(now), now), now);
+        }
+    }
+
+    fn leave_place(&mut self, epoch: Epoch, place: PlaceId, outcome: Outcome, now: Time) {
+        self.expire(now);
+        let is_current = epoch == self.epoch;
+        if let Some(adaptive) = self.adaptive().filter(|_| is_current) {
+            adaptive.leave_place(place, outcome, now);
         }
     }
 

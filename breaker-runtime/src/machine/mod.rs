@@ -13,13 +13,13 @@ mod status;
 mod time;
 mod timing;
 
-pub(crate) use admission::{Admission, Epoch, LeaseId, PackedAdmission};
+pub(crate) use admission::{Admission, Epoch, LeaseId, PackedAdmission, PlaceId};
 pub(crate) use machine::{Change, Machine, StateMachine, View};
 pub use outcome::{Counts, Outcome};
-pub(crate) use policy::{Count, Counting, Policy, Streak, Tally, Window};
+pub(crate) use policy::{Adaptive, Count, Counting, Policy, Streak, Tally, Traffic, Window};
 pub(crate) use record::{Command, Force, Generation, Intent, Lease, Phase, Record, SecondOpinion};
 pub use settings::{BuildError, Config, Settings};
 pub(crate) use status::Status;
 pub use status::{Origin, Reason, State};
 pub(crate) use time::Time;
-pub(crate) use timing::{Budget, Timing};
+pub(crate) use timing::{Budget, Proof, Timing};

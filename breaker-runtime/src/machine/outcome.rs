@@ -1,7 +1,9 @@
 use std::ops::Add;
+use std::time::Duration;
 
 /// What a finished call says about the dependency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Outcome {
     /// It works. This ends a streak of failures.
     Success,
@@ -9,9 +11,28 @@ pub enum Outcome {
     Failure,
     /// Nothing either way, as when the request was never sent.
     Ignored,
+    /// A failure that opens the breaker at once, and for this long, as a `429` with `Retry-After`
+    /// asks. The break is at most `max_timeout`, or else 10 minutes. It does not undo a force.
+    ///
+    /// ```
+    /// use breaker_runtime::{Breaker, ManualClock, Outcome};
+    /// use std::time::Duration;
+    ///
+    /// let breaker = Breaker::builder("api").clock(ManualClock::new()).build()?;
+    /// let wait = Duration::from_secs(30);
+    /// breaker.try_acquire()?.record(Outcome::RetryAfter(wait));
+    /// assert_eq!(breaker.try_acquire().unwrap_err().retry_after(), Some(wait));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    RetryAfter(Duration),
 }
 
 impl Outcome {
+    #[inline]
+    pub(crate) fn is_failure(self) -> bool {
+        matches!(self, Self::Failure | Self::RetryAfter(_))
+    }
+
     /// The default classifier: `Ok` is a success and every `Err` a failure.
     #[inline]
     pub fn of<T, E>(result: &Result<T, E>) -> Self {
@@ -43,11 +64,12 @@ impl Outcome {
     }
 }
 
-/// The outcomes that count towards a trip: those in the window, or the failures in a row.
+/// The outcomes that count towards a trip: those in the window, or the failures in a row. Under
+/// `adaptive`, those since successes last drew level with failures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counts {
-    /// Always 0 for a breaker without a window.
+    /// Always 0 for a breaker that counts in a row.
     pub successes: u64,
     /// Failures, slow calls, hangs and panics.
     pub failures: u64,

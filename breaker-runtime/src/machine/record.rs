@@ -153,11 +153,13 @@ pub(crate) enum Intent {
     Trip {
         reason: Reason,
         cause: Counts,
+        length: Duration,
     },
-    /// Starts a probe, if one may start.
-    Lease(LeaseId),
-    /// Takes a probe's outcome, whether or not its lease has run out.
-    Probe(LeaseId, Outcome),
+    /// Starts a probe, if one may start, with a lease of this length.
+    Lease(LeaseId, Duration),
+    /// Takes a probe's outcome, whether or not its lease has run out. A length is that of the break
+    /// if it fails, in place of the one that the settings give.
+    Probe(LeaseId, Outcome, Option<Duration>),
     /// Lets any process that has not failed give a second opinion.
     InviteAnyone,
     /// One from a process with no outcome yet leaves room for one from a healthy process.
@@ -215,14 +217,16 @@ impl Record {
         rng: &mut Rng,
     ) -> bool {
         match *intent {
-            Intent::Trip { reason, cause } => {
-                let until = now.plus(settings.timeout());
-                self.enter(Phase::Open { until, round: 0 }, reason, now, rng);
+            Intent::Trip { reason, cause, length } => {
+                self.enter(Phase::Open { until: now.plus(length), round: 0 }, reason, now, rng);
                 self.cause = cause;
             }
-            Intent::Lease(id) => return self.has_lease(id) || self.lease(id, settings, now, rng),
-            Intent::Probe(id, outcome) => {
-                return self.finish_probe(id, outcome, settings, now, rng);
+            Intent::Lease(id, length) => {
+                let lease = Lease { id, until: now.plus(length) };
+                return self.has_lease(id) || self.lease(lease, settings, now, rng);
+            }
+            Intent::Probe(id, outcome, length) => {
+                return self.finish_probe(id, outcome, length, settings, now, rng);
             }
             Intent::InviteAnyone if self.awaits_second_opinion(true) => {
                 self.second_opinion = SecondOpinion::FromAnyone;
@@ -245,7 +249,7 @@ impl Record {
         true
     }
 
-    fn lease(&mut self, id: LeaseId, settings: &Settings, now: Time, rng: &mut Rng) -> bool {
+    fn lease(&mut self, lease: Lease, settings: &Settings, now: Time, rng: &mut Rng) -> bool {
         if self.phase.free_probes(settings, now) == 0 {
             return false;
         }
@@ -255,7 +259,7 @@ impl Record {
         }
         let Phase::HalfOpen { leases, .. } = &mut self.phase else { return false };
         leases.retain(|lease| lease.until > now);
-        leases.push(Lease { id, until: now.plus(settings.timeout()) });
+        leases.push(lease);
         true
     }
 
@@ -263,6 +267,7 @@ impl Record {
         &mut self,
         id: LeaseId,
         outcome: Outcome,
+        length: Option<Duration>,
         settings: &Settings,
         now: Time,
         rng: &mut Rng,
@@ -274,19 +279,28 @@ impl Record {
         if let Some(place) = leases.iter().position(|lease| lease.id == id) {
             leases.remove(place);
         }
-        match outcome {
-            Outcome::Ignored => {}
+        let reason = match outcome {
+            Outcome::Ignored => return true,
+            Outcome::RetryAfter(_) => Reason::RetryAfter,
             Outcome::Failure if u64::from(*failed) >= settings.tolerated_probe_failures() => {
-                let round = round.saturating_add(1);
-                let until = now.plus(later_break(round, settings, rng));
-                let second_opinion = self.second_opinion;
-                self.enter(Phase::Open { until, round }, Reason::ProbeFailed, now, rng);
-                self.second_opinion = second_opinion;
+                Reason::ProbeFailed
             }
-            _ if is_last => self.enter(Phase::Closed, Reason::ProbesSucceeded, now, rng),
-            Outcome::Success => *passed += 1,
-            Outcome::Failure => *failed += 1,
-        }
+            Outcome::Success | Outcome::Failure => {
+                if outcome == Outcome::Success {
+                    *passed = passed.saturating_add(1)
+                } else {
+                    *failed += 1
+                }
+                if is_last {
+                    self.enter(Phase::Closed, Reason::ProbesSucceeded, now, rng);
+                }
+                return true;
+            }
+        };
+        let (round, second_opinion) = (round.saturating_add(1), self.second_opinion);
+        let until = now.plus(length.unwrap_or_else(|| later_break(round, settings, rng)));
+        self.enter(Phase::Open { until, round }, reason, now, rng);
+        self.second_opinion = second_opinion;
         true
     }
 

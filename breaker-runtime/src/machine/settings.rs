@@ -29,6 +29,11 @@ macro_rules! settings {
             /// All defaults.
             pub const NONE: Self = Self { $($name: None,)* };
 
+            /// The names of those that are set.
+            fn given(&self) -> impl Iterator<Item = &'static str> + Clone + use<> {
+                [$(self.$name.map(|_| stringify!($name))),*].into_iter().flatten()
+            }
+
             /// Checks each setting by itself, and fills in the defaults.
             fn validate_each(&self) -> Result<Settings, BuildError> {
                 $(check(stringify!($name), self.$name, range::$name)?;)*
@@ -46,7 +51,8 @@ macro_rules! settings {
             $(settings!(@getter $(#[$doc])* $name: $kind $(= $default)?);)*
 
             pub(crate) fn to_config(self) -> Config {
-                Config { $($name: unpack(self.$name),)* }
+                let config = Config { $($name: unpack(self.$name),)* };
+                if self.adaptive() { config.without_fixed_policy() } else { config }
             }
 
             /// The name, help text and value of the gauge of each setting that is set.
@@ -62,7 +68,11 @@ macro_rules! settings {
 
         impl fmt::Debug for Settings {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct("Settings")$(.field(stringify!($name), &self.$name()))*.finish()
+                let mut fields = f.debug_struct("Settings");
+                $(if <$kind>::is_shown(self.$name) {
+                    fields.field(stringify!($name), &self.$name());
+                })*
+                fields.finish()
             }
         }
 
@@ -104,14 +114,25 @@ macro_rules! settings {
 }
 
 settings! {
+    /// A policy with nothing to tune. It opens when most calls fail, probes soon and then less
+    /// often, and lets traffic back only as fast as the dependency takes it. `timeout` is then the
+    /// longest break. It excludes `threshold`, `window`, `failure_rate`, `min_calls`, `probes` and
+    /// `max_timeout`.
+    adaptive: bool = false,
+    {
+        let _ = adaptive;
+        Ok(())
+    },
+    "adaptive";
+
     /// The failure that opens the breaker: the Nth in a row or, with a window, the Nth inside it.
     /// The default is 5.
     threshold: u32 = 5,
     require(threshold >= 1, "must be at least 1, which opens on the first failure"),
     "threshold";
 
-    /// The length of the first break, and of a probe's lease. It does not limit a call. The default
-    /// is 5 s.
+    /// The length of the first break, and of a probe's lease. Under `adaptive` it is the longest of
+    /// each. It does not limit a call. The default is 5 s.
     timeout: Duration = DEFAULT_TIMEOUT,
     duration(timeout),
     "timeout_seconds";
@@ -157,7 +178,18 @@ settings! {
 }
 
 impl Config {
+    /// Without the settings that `adaptive` excludes.
+    pub(crate) fn without_fixed_policy(self) -> Self {
+        let Self { adaptive, timeout, slow_call, max_keys, .. } = self;
+        Self { adaptive, timeout, slow_call, max_keys, ..Self::NONE }
+    }
+
     pub(crate) fn validate(&self) -> Result<Settings, BuildError> {
+        let kept = self.without_fixed_policy().given();
+        if let Some(excluded) = self.given().find(|it| kept.clone().all(|kept| kept != *it)) {
+            limits::not_adaptive(self.adaptive == Some(true))
+                .map_err(|rule| BuildError::new(excluded, rule))?;
+        }
         let window = self.window.or(self.failure_rate.map(|_| DEFAULT_WINDOW));
         let settings = Self { window, ..*self }.validate_each()?;
         check("min_calls", self.min_calls, |_| limits::min_calls_has_window(window.is_some()))?;
@@ -172,6 +204,11 @@ impl Settings {
     /// `failure_rate` in parts of a [`BILLION`].
     pub(crate) fn exact_failure_rate(&self) -> Option<u64> {
         (self.failure_rate != UNSET).then_some(self.failure_rate)
+    }
+
+    /// Whether the usual time of a call is needed. For hangs, `slow_call` takes its place.
+    pub(crate) fn times_calls(&self) -> bool {
+        self.adaptive() || self.slow_call().is_none()
     }
 
     /// How many probes may fail without opening it again.
@@ -204,10 +241,43 @@ trait Value: Copy + fmt::Debug {
     fn parse(text: &str) -> Parsed<Self>;
     fn pack(self) -> u64;
     fn unpack(packed: u64) -> Self;
+
+    /// Whether `Debug` lists it.
+    fn is_shown(_packed: u64) -> bool {
+        true
+    }
 }
 
 fn unpack<T: Value>(packed: u64) -> Option<T> {
     (packed != UNSET).then(|| T::unpack(packed))
+}
+
+pub(crate) fn parse_flag(text: &str) -> Parsed<bool> {
+    match &*text.to_ascii_lowercase() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("write 1 or 0".into()),
+    }
+}
+
+impl Value for bool {
+    const ONE: u64 = 1;
+
+    fn parse(text: &str) -> Parsed<Self> {
+        parse_flag(text)
+    }
+
+    fn pack(self) -> u64 {
+        self.into()
+    }
+
+    fn unpack(packed: u64) -> Self {
+        packed != 0
+    }
+
+    fn is_shown(packed: u64) -> bool {
+        packed != 0
+    }
 }
 
 impl Value for u32 {

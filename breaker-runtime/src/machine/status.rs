@@ -7,7 +7,8 @@ pub enum State {
     Closed,
     /// Calls are rejected.
     Open,
-    /// The break is over. A few probes may run, and other calls are rejected.
+    /// The break is over. A few probes may run or, under `adaptive`, as many calls as its limit
+    /// allows. Other calls are rejected.
     HalfOpen,
 }
 
@@ -38,12 +39,18 @@ pub enum Reason {
     FailuresInWindow,
     /// The share of failures in the window exceeded `failure_rate`.
     FailureRate,
+    /// Under `adaptive`, failures got far ahead of successes.
+    MostCallsFail,
+    /// A call ended in [`Outcome::RetryAfter`](crate::Outcome::RetryAfter).
+    RetryAfter,
     /// A call arrived after the break.
     BreakEnded,
     /// A probe failed or, with `failure_rate`, too many did.
     ProbeFailed,
     /// Enough probes succeeded.
     ProbesSucceeded,
+    /// Under `adaptive`, the dependency has come to take all the calls that there are.
+    LimitLifted,
     /// Someone forced the state.
     Forced,
     /// A force with a time limit ran out.
@@ -62,9 +69,12 @@ impl fmt::Display for Reason {
             Self::FailuresInARow => "too many failures in a row",
             Self::FailuresInWindow => "too many failures in the window",
             Self::FailureRate => "the failure rate is too high",
+            Self::MostCallsFail => "most calls are failing",
+            Self::RetryAfter => "the dependency asked for a break",
             Self::BreakEnded => "the break is over",
             Self::ProbeFailed => "a probe failed",
             Self::ProbesSucceeded => "probing succeeded",
+            Self::LimitLifted => "it takes all calls again",
             Self::Forced => "forced by hand",
             Self::ForceEnded => "the force ran out",
             Self::Reset => "reset by hand",

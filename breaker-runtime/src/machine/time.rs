@@ -25,6 +25,10 @@ impl Time {
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
     }
+
+    pub fn seconds_since(self, earlier: Self) -> f32 {
+        self.since(earlier).as_secs_f32()
+    }
 }
 
 #[inline]

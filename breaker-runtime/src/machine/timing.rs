@@ -6,7 +6,7 @@
 use std::mem;
 use std::time::Duration;
 
-use super::Time;
+use super::{Time, Traffic};
 
 /// No call has hung that ran for less. Like the spans below, it is in seconds.
 const SHORTEST_HANG: f32 = 0.1;
@@ -25,11 +25,26 @@ const LONGEST_PAUSE: f32 = 15.0;
 /// A call that was not timed counts after this many of its budget's intervals without a success.
 const UNTIMED_INTERVALS: u32 = 10;
 
-/// About how many successes the usual time rests on.
-const SAMPLES: u8 = 32;
+/// The usual time rests on the successes of about this many seconds, or of a hundred calls' time, so
+/// that an overload does not become usual while it builds up. It rests on this many at least.
+const MEMORY: f32 = 60.0;
+const LEAST_SAMPLES: f32 = 32.0;
 
 /// Keeps starts and successes in their order, even on a clock that stands still.
 const TICK: Duration = Duration::from_nanos(1);
+
+/// With slight proof, a call has hung once nothing has succeeded for this long while it ran.
+const SHORTEST_SLIGHT_HANG: f32 = 0.05;
+const SLIGHT_HANG_FACTOR: f32 = 1.5;
+
+/// How sure it has to be that a dropped call had hung.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Proof {
+    /// A few failures open the breaker.
+    Strong,
+    /// Only most calls failing does, and an overload leaves little between the usual and the timeout.
+    Slight,
+}
 
 /// How many calls may be timed.
 #[derive(Clone, Copy)]
@@ -56,7 +71,9 @@ pub(crate) struct Timing {
     spent_until: Time,
     /// The mean time of a success.
     usual: f32,
-    samples: u8,
+    samples: f32,
+    /// Before the first success, the timed calls in flight.
+    running: u16,
     /// The last success that it has seen.
     succeeded_at: Time,
     /// Since then every call has been timed and none has succeeded. `NEVER` between samples.
@@ -74,7 +91,8 @@ impl Timing {
             budget,
             spent_until: Time::MIN,
             usual: 0.0,
-            samples: 0,
+            samples: 0.0,
+            running: 0,
             succeeded_at: Time::MIN,
             watching_since: Time::MIN,
             silence: 0.0,
@@ -105,17 +123,26 @@ impl Timing {
     }
 
     /// The time to note for a call that starts.
-    pub fn start(&self, now: Time) -> Time {
+    pub fn start(&mut self, now: Time) -> Time {
+        self.running = self.running.saturating_add(1);
         now.max(self.succeeded_at)
+    }
+
+    /// `calls` is how many have ended or were rejected.
+    pub fn traffic(&self, calls: u64) -> Traffic {
+        let unanswered = if self.samples > 0.0 { 0 } else { self.running.into() };
+        Traffic { calls, usual: self.usual, unanswered }
     }
 
     /// `started` is `None` for a call that was not timed.
     pub fn note_success(&mut self, started: Option<Time>, now: Time) {
         if let Some(started) = started {
-            self.samples = (self.samples + 1).min(SAMPLES);
-            self.usual += (seconds(started, now) - self.usual) / f32::from(self.samples);
+            self.samples += 1.0;
+            self.usual += (now.seconds_since(started) - self.usual) / self.samples;
         }
-        self.succeeded_at = self.start(now).plus(TICK);
+        let kept = (-now.seconds_since(self.succeeded_at) / MEMORY.max(100.0 * self.usual)).exp();
+        self.samples = (self.samples * kept).max(self.samples.min(LEAST_SAMPLES - 1.0));
+        self.succeeded_at = now.max(self.succeeded_at).plus(TICK);
         self.watching_since = self.succeeded_at;
         (self.silence, self.uncounted) = (0.0, 0);
         self.spend(now);
@@ -123,6 +150,7 @@ impl Timing {
 
     /// Pays for a call that was seen to its end, and stops watching if the budget is used up.
     pub fn spend(&mut self, now: Time) {
+        self.running = self.running.saturating_sub(1);
         let (interval, burst) = self.budget.interval_and_burst();
         let spent_until = self.spent_until.max(now.minus(interval * burst)).plus(interval);
         if spent_until <= now {
@@ -134,7 +162,8 @@ impl Timing {
 
     /// Returns how many failures a dropped call makes: none, itself, or also earlier ones that it
     /// shows to have hung.
-    pub fn note_drop(&mut self, started: Option<Time>, now: Time) -> u8 {
+    pub fn note_drop(&mut self, started: Option<Time>, proof: Proof, now: Time) -> u8 {
+        self.running = self.running.saturating_sub(started.is_some().into());
         self.watch(now);
         // Of a call that was not timed, only the time since the watch began is known. That has to be
         // long beside the gaps between successes, which were shorter than the budget's interval.
@@ -143,22 +172,21 @@ impl Timing {
             return 0;
         }
         let began = started.unwrap_or_else(|| self.watching_since.minus(TICK));
-        let age = seconds(began.max(self.watching_since), now);
+        let age = now.seconds_since(began.max(self.watching_since));
+        if proof == Proof::Slight && self.samples > 0.0 {
+            return (age >= SHORTEST_SLIGHT_HANG.max(self.usual * SLIGHT_HANG_FACTOR)).into();
+        }
         if began < self.succeeded_at || age < SHORTEST_HANG.max(self.usual * SILENT_HANG_FACTOR) {
             return 0;
         }
-        let since_last_drop = seconds(mem::replace(&mut self.dropped_at, now), now);
+        let since_last_drop = now.seconds_since(mem::replace(&mut self.dropped_at, now));
         let is_first = !self.is_unanswered();
         self.silence += if is_first { age } else { since_last_drop.min(age + LONGEST_PAUSE) };
-        if self.samples > 0 && age >= self.usual * HANG_FACTOR {
+        if self.samples > 0.0 && age >= self.usual * HANG_FACTOR {
             return 1;
         }
         self.uncounted = self.uncounted.saturating_add(1);
         // Waiting for one more such call would take as long again.
         if self.silence + age >= LONG_SILENCE { mem::take(&mut self.uncounted) } else { 0 }
     }
-}
-
-fn seconds(from: Time, to: Time) -> f32 {
-    to.since(from).as_secs_f32()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::node::Line;
 use super::world::World;
-use super::{BY_RATE, IN_A_ROW, ms, seeds};
+use super::{ADAPTIVE, BY_RATE, IN_A_ROW, ms, seeds};
 use crate::breaker::{Breaker, Shared};
 use crate::machine::{Config, Outcome};
 use crate::test_util::memory_store::Table;
@@ -28,11 +28,13 @@ fn fault(world: &mut World, backup: &mut Table) {
 #[test]
 fn each_call_gets_the_answer_that_it_would_get_in_memory() {
     let in_window = Config { window: Some(ms(4_000)), ..IN_A_ROW };
-    let policies = [IN_A_ROW, Config { window: Some(ms(4_000)), ..BY_RATE }, in_window];
-    for seed in 0..seeds(120) {
-        let (policy, is_keyed) = (policies[seed as usize % 3], seed / 3 % 2 == 1);
-        let config =
-            Config { timeout: Some(ms(2_000)), probes: Some(1 + seed as u32 / 6 % 2), ..policy };
+    let policies = [IN_A_ROW, Config { window: Some(ms(4_000)), ..BY_RATE }, in_window, ADAPTIVE];
+    for seed in 0..seeds(160) {
+        let (policy, is_keyed) = (policies[seed as usize % 4], seed / 4 % 2 == 1);
+        // A shared key times more of its calls than one in memory, and `adaptive` goes by their times.
+        let is_keyed = is_keyed && policy != ADAPTIVE;
+        let probes = Some(1 + seed as u32 / 8 % 2).filter(|_| policy != ADAPTIVE);
+        let config = Config { timeout: Some(ms(2_000)), probes, ..policy };
         let (mut world, mut backup) = (World::seeded(1, config, seed), Table::default());
         let clock = world.nodes[0].client().clock.clone();
         let in_memory =
@@ -49,6 +51,7 @@ fn each_call_gets_the_answer_that_it_would_get_in_memory() {
             let outcome = match world.rng.f64() {
                 chance if chance < failing => Outcome::Failure,
                 _ if world.rng.u8(..8) == 0 => Outcome::Ignored,
+                _ if world.rng.u8(..60) == 0 => Outcome::RetryAfter(ms(world.rng.u64(..5_000))),
                 _ => Outcome::Success,
             };
             // The call in memory is made when the shared one has done its waiting.

@@ -1,10 +1,10 @@
-//! What sharing does in each kind of incident: for both policies, and for breakers and keys.
+//! What sharing does in each kind of incident: for each policy, and for breakers and keys.
 //! `CIRCUIT_BREAKER_TEST_SEEDS=100` makes a longer run, and `--nocapture` shows the figures.
 
 use std::time::Duration;
 
 use super::traffic::{Caller, Calls, Setup, Traffic};
-use super::{BY_RATE, IN_A_ROW, ms, seeds};
+use super::{ADAPTIVE, BY_RATE, IN_A_ROW, ms, seeds};
 use crate::machine::Config;
 
 const BREAK: Duration = ms(1_000);
@@ -12,8 +12,9 @@ const BUSY: Caller = Caller::healthy(50.0);
 const QUIET: Caller = Caller::healthy(1.0);
 
 fn setups(timeout: Duration) -> impl Iterator<Item = Setup> {
-    let kinds =
-        [IN_A_ROW, BY_RATE].into_iter().flat_map(|config| [(config, false), (config, true)]);
+    let kinds = [IN_A_ROW, BY_RATE, ADAPTIVE]
+        .into_iter()
+        .flat_map(|config| [(config, false), (config, true)]);
     kinds.flat_map(move |(config, is_keyed)| {
         let config = Config { timeout: Some(timeout), ..config };
         (0..seeds(1)).map(move |seed| Setup { config, is_keyed, is_shared: true, seed })
@@ -21,7 +22,11 @@ fn setups(timeout: Duration) -> impl Iterator<Item = Setup> {
 }
 
 fn policy(setup: Setup) -> &'static str {
-    if setup.config.failure_rate.is_some() { "by rate" } else { "in a row" }
+    match setup.config {
+        Config { adaptive: Some(true), .. } => "adaptive",
+        Config { failure_rate: Some(_), .. } => "by rate",
+        _ => "in a row",
+    }
 }
 
 fn label(setup: Setup) -> String {
@@ -122,7 +127,7 @@ fn a_third_of_a_quiet_fleet_that_fails_every_call_costs_the_others_one_break_at_
 fn with_errors_everywhere_as_many_calls_succeed_as_without_sharing() {
     // One run has few breaks, so the runs with each policy are taken together.
     let runs = Vec::from_iter(setups(ms(5_000)));
-    for runs in runs.chunk_by(|a, b| a.config.failure_rate == b.config.failure_rate) {
+    for runs in runs.chunk_by(|a, b| a.config == b.config) {
         for (nodes, rate, seconds) in
             [(2, 20.0, 240), (4, 50.0, 120), (10, 20.0, 90), (10, 1.0, 300)]
         {
@@ -150,7 +155,9 @@ fn with_errors_everywhere_as_many_calls_succeed_as_without_sharing() {
 
 #[test]
 fn a_real_outage_gets_few_calls_and_all_resume_together() {
-    for (setup, probes) in setups(BREAK).flat_map(|setup| [(setup, 1), (setup, 3)]) {
+    // Under `adaptive` the breaks vary, and processes come back in turns.
+    let fixed = setups(BREAK).filter(|setup| setup.config.adaptive.is_none());
+    for (setup, probes) in fixed.flat_map(|setup| [(setup, 1), (setup, 3)]) {
         // A rate has to outweigh the successes in its window, shared or not.
         let warm_ups = [ms(0), ms(2_000)]
             .map(|span| (span, span.is_zero() || setup.config.failure_rate.is_none()));
@@ -210,7 +217,7 @@ fn healthy_processes_that_start_behind_a_sick_one_are_not_kept_out() {
 
 #[test]
 fn while_nobody_succeeds_failures_add_up_and_quiet_and_new_processes_are_rejected() {
-    for setup in setups(BREAK) {
+    for setup in setups(BREAK).filter(|setup| setup.config.adaptive.is_none()) {
         let mut traffic = Traffic::new(7, setup);
         let call = |traffic: &mut Traffic, node, outcome| {
             let parent = traffic.world.breaker(node);

@@ -1,6 +1,7 @@
 //! Whole fleets in one thread: the real breakers and fleet layer, over a table in memory, a
 //! network that can misbehave, and a clock that only the simulation moves.
 
+mod adaptive;
 mod alone;
 mod chaos;
 mod entries;
@@ -32,6 +33,8 @@ fn seeds(usually: u64) -> u64 {
 
 /// Five in a row, and a break of 5 s.
 const IN_A_ROW: Config = Config::NONE;
+
+const ADAPTIVE: Config = Config { adaptive: Some(true), ..Config::NONE };
 
 /// Five failures and more than half of a minute's calls.
 const BY_RATE: Config = Config { failure_rate: Some(0.5), ..Config::NONE };

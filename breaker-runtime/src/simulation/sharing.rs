@@ -285,3 +285,32 @@ fn two_quiet_keys_of_one_process_that_share_an_entry_both_hear_a_push() {
     world.run(ms(10));
     assert_eq!(keys.map(|key| key.snapshot().state), [Open; 2]);
 }
+
+#[test]
+fn a_break_that_one_process_is_asked_for_stops_the_fleet_and_outlives_a_restart() {
+    for config in [IN_A_ROW, super::BY_RATE, super::ADAPTIVE] {
+        let mut world = World::new(2, config);
+        world.calls(0, Outcome::RetryAfter(ms(60_000)), 1);
+        world.run(ms(30_000));
+        world.crash(0, config);
+        for node in 0..2 {
+            let left = world.admit(node).err().and_then(|it| it.retry_after()).unwrap();
+            assert!(left.abs_diff(ms(30_000)) < ms(20), "{left:?}");
+            assert_eq!(world.events(node), [(Open, Reason::RetryAfter, Origin::Fleet)]);
+        }
+        world.run(ms(30_020));
+        world.succeed(1, 1);
+    }
+}
+
+#[test]
+fn a_break_that_is_asked_for_does_not_undo_a_force_that_is_on_its_way() {
+    let mut world = World::new(2, IN_A_ROW);
+    world.succeed(0, 1);
+    world.unsubscribe(0);
+    world.breaker(1).force_closed();
+    world.run(ms(5));
+    world.calls(0, Outcome::RetryAfter(ms(60_000)), 1);
+    world.run(ms(100));
+    (0..2).for_each(|node| world.fail(node, 10));
+}

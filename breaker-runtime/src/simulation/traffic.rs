@@ -61,7 +61,7 @@ struct Running {
 pub struct Traffic {
     pub world: World,
     setup: Setup,
-    breakers: Vec<Breaker>,
+    pub breakers: Vec<Breaker>,
     waiting: Vec<(usize, u32, Waiting)>,
     running: Vec<Running>,
     /// Apart from the world's, so that shared and unshared runs get the same arrivals.

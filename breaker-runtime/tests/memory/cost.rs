@@ -36,6 +36,17 @@ fn no_call_and_no_lookup_of_a_known_key_allocates() {
 }
 
 #[test]
+fn an_adaptive_breaker_allocates_nothing_while_it_is_closed() {
+    let breaker = Breaker::builder("adaptive").adaptive(true).build().unwrap();
+    let calls = || {
+        fail(&breaker, 5);
+        succeed(&breaker, 5_000);
+    };
+    calls();
+    assert_eq!(measure(calls).count_total, 0);
+}
+
+#[test]
 fn a_key_takes_at_most_a_kibibyte_however_long_it_is() {
     for (builder, length) in policies().into_iter().zip([10_000, 200]) {
         let parent = builder.build().unwrap();

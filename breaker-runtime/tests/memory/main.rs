@@ -1,5 +1,6 @@
 //! Breakers in memory, through the public interface.
 
+mod adaptive;
 mod building;
 mod concurrency;
 mod cost;
@@ -15,6 +16,7 @@ mod keys;
 mod model;
 mod nesting;
 mod overrides;
+mod retry_after;
 mod rules;
 #[cfg(feature = "test-util")]
 mod sandbox;

@@ -145,3 +145,22 @@ fn no_value_panics_and_a_percentage_gets_a_hint() {
         assert!(report.contains("for 50% write 0.5"));
     }
 }
+
+#[test]
+fn a_variable_can_choose_the_policy_over_that_of_the_code() {
+    let variables = [
+        ("BREAKER_MY_API_ADAPTIVE", "True"),
+        ("BREAKER_MY_API_PROBES", "3"),
+        ("BREAKER_FIXED_ADAPTIVE", "0"),
+        ("BREAKER_FIXED_THRESHOLD", "2"),
+    ];
+    if in_own_process(&variables) {
+        let made = Breaker::builder("my api").factory().unwrap().create("eu", 1, 0.1).unwrap();
+        assert!([made, get("my-api").unwrap()].iter().all(|it| it.snapshot().settings.adaptive()));
+        let fixed = Breaker::builder("fixed").adaptive(true).build().unwrap();
+        fail(&fixed, 2);
+        rejected(&fixed);
+        let [problem] = check().unwrap_err().problems().to_vec().try_into().unwrap();
+        assert!(problem.contains("`probes` does not go with `adaptive`"), "{problem}");
+    }
+}

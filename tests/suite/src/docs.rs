@@ -8,6 +8,9 @@ mod readme {}
 #[doc = include_str!("../../../docs/operating.md")]
 mod operating {}
 
+#[doc = include_str!("../../../docs/policies.md")]
+mod policies {}
+
 #[cfg(all(feature = "postgres", feature = "mongodb"))]
 #[doc = include_str!("../../../docs/postgres-and-mongodb.md")]
 mod postgres_and_mongodb {}

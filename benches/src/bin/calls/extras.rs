@@ -85,6 +85,7 @@ fn options() -> Vec<Contender> {
     all.extend(annotated!("fallback", drop, name = "fallback", fallback = |_| Ok(0)));
     all.extend(annotated!("key, a constant", drop, name = "one key", key = 7));
     all.extend(annotated!("slow_call", drop, name = "slow_call", slow_call = "1s"));
+    all.extend(annotated!("adaptive", drop, name = "adaptive", adaptive));
     all.extend([
         Ours.sync("breaker, on &self", |job| client.by_reference(job)),
         Ours.with("breaker, on &mut self", |share| {

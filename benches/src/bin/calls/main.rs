@@ -3,12 +3,12 @@
 //! Arguments pick the scenarios whose titles contain them. With `--chart FILE` it also draws the
 //! main scenarios as an SVG.
 
-mod chart;
 mod extras;
 mod ours;
 mod peers;
 mod scenarios;
 
+use breaker_benches::chart::{self, Bar, Group};
 use breaker_benches::race::{Contender, Side, race};
 use breaker_benches::work::Traffic;
 
@@ -43,7 +43,7 @@ impl Scenario {
     }
 
     /// Prints its table, and returns the result at one thread.
-    fn run(self) -> Option<chart::Row> {
+    fn run(self) -> Option<Group> {
         let contenders = (self.contenders)();
         let times: Vec<_> = self
             .runs
@@ -85,12 +85,13 @@ impl Scenario {
 
         let (peer, theirs) = fastest_peer(0).filter(|_| self.runs[0].1.is_some())?;
         let ours = of_side(Side::Ours, 0).map(|(_, nanos)| nanos).fold(0.0, f64::max);
-        Some(chart::Row {
-            title: self.title,
-            ours,
-            theirs,
-            peer: peer.name.split(',').next()?.into(),
-        })
+        let peer = peer.name.split(',').next()?;
+        let bars = [(ours, ""), (theirs, peer)].map(|(value, name)| Bar {
+            value,
+            label: format!("{value:.1} ns {name}"),
+            is_ours: name.is_empty(),
+        });
+        Some(Group { title: self.title, bars: bars.into() })
     }
 }
 
@@ -109,6 +110,7 @@ fn main() {
     let scenarios = scenarios::all(&redis).into_iter().chain(extras::all(&redis));
     let rows: Vec<_> = scenarios.filter(is_wanted).filter_map(Scenario::run).collect();
     if let Some(file) = chart {
-        std::fs::write(file, chart::draw(&rows)).unwrap();
+        let title = "Time for a call on one thread: our slowest interface, and the fastest peer";
+        std::fs::write(file, chart::draw(title, &rows)).unwrap();
     }
 }

@@ -54,7 +54,7 @@ pub(crate) fn hash_of_rules(settings: &Settings) -> i64 {
         nanos(settings.window()),
         nanos(settings.max_timeout()),
         nanos(settings.slow_call()),
-        settings.threshold().into(),
+        if settings.adaptive() { 0 } else { settings.threshold().into() },
         settings.exact_failure_rate().unwrap_or(BILLION),
         settings.min_calls().unwrap_or(0).into(),
         settings.probes().into(),

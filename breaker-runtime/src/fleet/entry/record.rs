@@ -29,6 +29,13 @@ const REASONS: [(Reason, &str); 11] = [
     (Reason::Rejoined, "rejoined"),
 ];
 
+/// Reasons that release 0.1 has no word for. Each is stored as a word that it has, and as the number
+/// that stands for it in the place of a lease's id.
+const NEWER_REASONS: [(Reason, &str, u32); 2] = [
+    (Reason::MostCallsFail, "rate", LeaseId::LIMIT + 3),
+    (Reason::RetryAfter, "failed", LeaseId::LIMIT + 4),
+];
+
 /// By the number that stands for it in the place of a lease's id.
 const SECOND_OPINIONS: [(u32, SecondOpinion); 2] =
     [(LeaseId::LIMIT, SecondOpinion::FromAnyone), (LeaseId::LIMIT + 1, SecondOpinion::Given)];
@@ -132,7 +139,9 @@ impl StoredRecord {
             Phase::Forced(Force { open: true, until }) => ("forced-open", *until, 0, 0, &[][..]),
             Phase::Forced(Force { open: false, until }) => ("forced-closed", *until, 0, 0, &[][..]),
         };
-        let reason = REASONS.iter().find(|(known, _)| known == reason).map_or("", |(_, word)| word);
+        let newer = NEWER_REASONS.iter().find(|(known, ..)| known == reason);
+        let word = REASONS.iter().find(|(known, _)| known == reason).map(|(_, word)| word);
+        let reason = word.or(newer.map(|(_, word, _)| word)).unwrap_or(&"");
         let mut line = format!(
             "{FORMAT} {name} {reason} {} {} {} {round} {passed} {} {} {command_id} {}",
             self.serial,
@@ -152,7 +161,8 @@ impl StoredRecord {
             _ => None,
         };
         let under = self.under.map(|it| (it.tag, it.at.max(1)));
-        let notes = [failed, opinion.map(|(id, _)| (*id, 1)), under];
+        let notes =
+            [failed, newer.map(|(.., id)| (*id, 1)), opinion.map(|(id, _)| (*id, 1)), under];
         for (id, at) in
             notes.into_iter().flatten().take((MOST_PROBES as usize).saturating_sub(leases.len()))
         {
@@ -207,7 +217,10 @@ fn decode<'a>(
     let [serial, since, until, round, passed, successes, failures, command_id, command_at] = *fixed;
     let pairs = pairs.chunks_exact(2).filter_map(|it| Some((u32::try_from(it[0]).ok()?, it[1])));
     let under = pairs.clone().find(|(tag, _)| tag & CommandStamp::TAGGED != 0);
-    let opinion = SECOND_OPINIONS.iter().find(|(id, _)| pairs.clone().any(|pair| pair.0 == *id));
+    let has = |id: u32| pairs.clone().any(|pair| pair.0 == id);
+    let opinion = SECOND_OPINIONS.iter().find(|(id, _)| has(*id));
+    let newer = NEWER_REASONS.iter().find(|(.., id)| has(*id)).map(|it| it.0);
+    let reason = newer.or(REASONS.iter().find(|(_, word)| *word == reason).map(|it| it.0));
 
     // After the store's clock was set back the record lies in the future. It then starts now.
     let ahead = (since - offset.to_store(now)).max(0);
@@ -241,7 +254,7 @@ fn decode<'a>(
     let mut record = Record {
         generation,
         phase,
-        reason: REASONS.iter().find(|(_, word)| *word == reason).map_or(usual_reason, |it| it.0),
+        reason: reason.unwrap_or(usual_reason),
         since: local(since, Time::MIN),
         cause: Counts::new(successes.unsigned_abs(), failures.unsigned_abs()),
         second_opinion: opinion.map_or(SecondOpinion::FromHealthy, |it| it.1),

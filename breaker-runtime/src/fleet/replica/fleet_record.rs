@@ -29,8 +29,8 @@ impl Queued {
         let is_meant = self.from == Some(record.generation);
         let is_current = match &self.intent {
             Intent::Command(_) => record.command_id != Record::fresh_token(&mut rng()),
-            Intent::Lease(_) => true,
-            Intent::Probe(lease, _) => is_meant || record.has_lease(*lease),
+            Intent::Lease(..) => true,
+            Intent::Probe(lease, ..) => is_meant || record.has_lease(*lease),
             _ => is_meant,
         };
         is_current && record.apply(&self.intent, settings, self.at, &mut rng())
@@ -156,7 +156,7 @@ impl FleetRecord {
     /// Applies an intent at once and queues it for the store, unless it cannot be carried out.
     pub fn push(&mut self, intent: Intent, at: Time, seed: u64, settings: &Settings) -> bool {
         // A probe that is known by its lease cannot count twice, if a reply is lost.
-        let has_lease = matches!(intent, Intent::Probe(lease, _) if self.record.has_lease(lease));
+        let has_lease = matches!(intent, Intent::Probe(lease, ..) if self.record.has_lease(lease));
         let from = (!has_lease).then_some(self.record.generation);
         let (queued, before) =
             (Queued { intent, from, at, seed, is_sent: false }, self.record.clone());

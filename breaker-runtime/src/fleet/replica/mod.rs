@@ -28,8 +28,8 @@ use super::key_index::Trouble;
 use super::member::Effects;
 use super::pace::next_sync;
 use crate::machine::{
-    Admission, Change, Command, Count, Counts, Epoch, Force, Generation, Intent, LeaseId, Machine,
-    Origin, Outcome, Phase, Reason, StateMachine, Status, Time, View,
+    Adaptive, Admission, Change, Command, Count, Counts, Epoch, Force, Generation, Intent, LeaseId,
+    Machine, Origin, Outcome, Phase, PlaceId, Reason, StateMachine, Status, Time, View,
 };
 use crate::store::{Action, StoreError};
 use crate::warning::Warning;
@@ -81,7 +81,7 @@ impl Replica {
             stance: Stance::Free,
             followed: 0,
             shows_fleet: false,
-            status: own.phase().status(),
+            status: own.status(),
             changes: Vec::new(),
             is_suspect: false,
             may_be_alone: false,
@@ -193,7 +193,7 @@ impl Replica {
         let (lease, intent) = if self.fleet.record().phase.free_probes(self.own.settings(), now) > 0
         {
             let lease = LeaseId::random(self.own.rng());
-            (lease, Intent::Lease(lease))
+            (lease, self.own.lease(lease, now))
         } else if self.can_give_second_opinion() && self.is_second_opinion_due(now) {
             (LeaseId::TRIAL, Intent::SecondOpinion { is_healthy: self.history.is_healthy() })
         } else {
@@ -323,11 +323,11 @@ impl Replica {
         let may_trip_fleet = has_tripped
             || (self.own.is_counting() && self.fleet.has_peers() && !self.history.doubts_trip(now));
         if let Some(cause) = self.fleet.fresh_counts(now).filter(|_| checks_fleet && may_trip_fleet)
-            && let Some(reason) = policy.verdict(cause)
+            && policy.trips_fleet(cause, has_tripped)
             && self.fleet.record().phase == Phase::Closed
         {
             let at = if has_tripped { own.since } else { now };
-            self.push(Intent::Trip { reason, cause }, at);
+            self.push(self.own.trip_after(Outcome::Failure, cause, at), at);
         }
         self.update(now);
     }
@@ -388,7 +388,23 @@ impl Replica {
             _ if self.own.is_counting() && self.history.doubts_trip(now) => Stance::Doubts,
             _ => Stance::Obeys,
         };
+        self.adapt(now);
         self.show(now);
+    }
+
+    /// Under `adaptive`, a process that has obeyed the fleet's trip comes back as from its own.
+    fn adapt(&mut self, now: Time) {
+        let Some(adaptive) = self.own.policy().adaptive() else { return };
+        let (is_open, is_counting) = (adaptive.is_open(), self.own.is_counting());
+        let joins = self.fleet.has_peers() && !adaptive.is_in_fleet();
+        let turn = joins.then(|| self.own.rng().f32());
+        let Some(adaptive) = self.own.adaptive() else { return };
+        turn.into_iter().for_each(|turn| adaptive.join_fleet(turn));
+        if is_counting && self.stance == Stance::Obeys {
+            adaptive.note_open(now);
+        } else if is_counting && is_open {
+            self.own.start_limiting(now);
+        }
     }
 
     /// Takes in a new generation of the fleet's record.
@@ -440,7 +456,8 @@ impl Replica {
             && !own.is_forced()
             && own.rejects_until(settings) <= fleet.phase.rejects_until(settings).max(now);
         let phase = if self.shows_fleet { &fleet.phase } else { own };
-        let (from, to) = (mem::replace(&mut self.status, phase.status()), phase.status());
+        let to = if self.shows_fleet { phase.status() } else { self.own.status() };
+        let from = mem::replace(&mut self.status, to);
         let (reason, origin, time_left) = (fleet.reason, self.fleet.origin(), phase.time_left(now));
         if phase.is_tripped() {
             self.history.note_open();
@@ -458,16 +475,27 @@ impl Replica {
 
     /// Ends a call that tested the fleet's trip, by doubt or as a second opinion.
     fn finish_trial(&mut self, epoch: Epoch, outcome: Outcome, now: Time) {
-        let was_sound = self.stance == Stance::Doubts || self.history.failing_since().is_none();
         match outcome {
             Outcome::Success => {
+                let was_sound =
+                    self.stance == Stance::Doubts || self.history.failing_since().is_none();
                 self.count(epoch, Count::Success(now));
-                if was_sound && epoch == self.own.epoch() && self.stance != Stance::Free {
-                    self.push(Intent::Close(Reason::Withdrawn), now);
+                if was_sound {
+                    self.withdraw_trip(epoch, now);
                 }
             }
             Outcome::Failure if self.count(epoch, Count::Failure(now)) => self.check_trip(now),
+            Outcome::RetryAfter(_) => {
+                self.count(epoch, Count::Failure(now));
+                self.trip_as_asked(epoch, outcome, now);
+            }
             _ => {}
+        }
+    }
+
+    fn withdraw_trip(&mut self, epoch: Epoch, now: Time) {
+        if epoch == self.own.epoch() && self.stance != Stance::Free {
+            self.push(Intent::Close(Reason::Withdrawn), now);
         }
     }
 }
@@ -496,6 +524,10 @@ impl StateMachine for Replica {
         mem::take(&mut self.changes)
     }
 
+    fn adaptive(&mut self) -> Option<&mut Adaptive> {
+        self.own.adaptive()
+    }
+
     fn expire(&mut self, now: Time) {
         self.own.expire(now);
         self.fleet.expire(now);
@@ -505,7 +537,7 @@ impl StateMachine for Replica {
         }
         while let Some(lease) = self.leases.release(now) {
             if self.fleet.record().has_lease(lease) {
-                self.push(Intent::Probe(lease, Outcome::Ignored), now);
+                self.push(Intent::Probe(lease, Outcome::Ignored, None), now);
             }
         }
     }
@@ -517,13 +549,13 @@ impl StateMachine for Replica {
 
     fn admit(&mut self, now: Time) -> Admission {
         let admission = match self.stance {
-            Stance::Doubts => Admission::Probe(LeaseId::TRIAL),
+            Stance::Doubts if !self.own.is_limiting() => Admission::Probe(LeaseId::TRIAL),
             Stance::Obeys if self.needs_fleets_lease() => {
                 let may_probe = self.own_probes(now) > 0;
                 let Some(lease) = may_probe.then(|| self.leases.start()).flatten() else {
                     return self.view().phase.without_probe(now);
                 };
-                self.own.apply(&Intent::Lease(lease), now);
+                self.own.apply(&self.own.lease(lease, now), now);
                 Admission::Probe(lease)
             }
             _ => self.own.admit(now),
@@ -544,13 +576,34 @@ impl StateMachine for Replica {
         if self.stance == Stance::Doubts {
             self.update(self.now);
         }
-        let may_trip_fleet = |counts| self.own.policy().verdict(counts).is_some();
+        let may_trip_fleet = |counts| self.own.policy().trips_fleet(counts, false);
         let is_failure = matches!(count, Count::Failure(_));
         may_trip_own || (is_failure && self.pooled_counts(self.now).is_some_and(may_trip_fleet))
     }
 
     fn check_trip(&mut self, now: Time) {
         self.check_trips(true, self.is_pooling(), now);
+    }
+
+    fn trip_as_asked(&mut self, epoch: Epoch, outcome: Outcome, now: Time) {
+        if !self.own.is_counting_in(epoch) {
+            return;
+        }
+        let trip = self.own.trip_after(outcome, self.counts(now), now);
+        self.own.trip_as_asked(epoch, outcome, now);
+        let is_longer = self.fleet.record().phase.holds_until() < self.own.phase().holds_until();
+        if !mem::replace(&mut self.is_suspect, true) && is_longer {
+            self.push(trip, now);
+        }
+        self.update(now);
+    }
+
+    fn leave_place(&mut self, epoch: Epoch, place: PlaceId, outcome: Outcome, now: Time) {
+        self.own.leave_place(epoch, place, outcome, now);
+        self.update(now);
+        if outcome == Outcome::Success && self.stance == Stance::Doubts {
+            self.withdraw_trip(epoch, now);
+        }
     }
 
     fn finish_probe(&mut self, epoch: Epoch, lease: LeaseId, outcome: Outcome, now: Time) {
@@ -561,11 +614,13 @@ impl StateMachine for Replica {
         let is_current = is_for_fleet || epoch == self.own.epoch();
         // With one seed, both breakers draw the same jitter for the next break.
         let seed = self.own.rng().u64(..);
+        let result =
+            Intent::Probe(lease, outcome, self.own.policy().fleets_break_after(outcome, now));
         let rng = mem::replace(self.own.rng(), Rng::with_seed(seed));
         self.own.finish_probe(epoch, lease, outcome, now);
         *self.own.rng() = rng;
         if is_for_fleet {
-            self.fleet.push(Intent::Probe(lease, outcome), now, seed, self.own.settings());
+            self.fleet.push(result, now, seed, self.own.settings());
             let has_reopened = matches!(self.fleet.record().phase, Phase::Open { .. });
             if has_reopened && self.history.failing_since().is_some() {
                 self.push(Intent::InviteAnyone, now);
@@ -577,7 +632,9 @@ impl StateMachine for Replica {
                 self.note(Count::Success(now));
                 self.history.note_passed_probe(now);
             }
-            Outcome::Failure if is_current => self.note(Count::Failure(now)),
+            Outcome::Failure | Outcome::RetryAfter(_) if is_current => {
+                self.note(Count::Failure(now))
+            }
             _ => {}
         }
     }

@@ -108,3 +108,26 @@ async fn call_timeout_ends_a_call_that_always_uses_up_its_tasks_budget() {
     tokio::time::advance(2 * SECOND).await;
     assert!(rejection(call.await.unwrap()).is_timeout());
 }
+
+#[tokio::test(start_paused = true)]
+async fn adaptive_is_a_flag_and_limits_the_futures_in_flight() {
+    const IS_ADAPTIVE: bool = false;
+    #[circuit_breaker(name = "limited", adaptive, key = host, timeout = "1s")]
+    async fn limited(host: &str, hangs: bool) -> Result<(), Error> {
+        answer(hangs).await
+    }
+    #[circuit_breaker(name = "not limited", adaptive = IS_ADAPTIVE, threshold = 1)]
+    fn _fixed() -> Result<(), Error> {
+        Ok(())
+    }
+    let sandbox = Sandbox::new();
+    assert!(!sandbox.breaker("not limited").snapshot().settings.adaptive());
+    sandbox.trip_key("limited", "eu");
+    rejection(limited("eu", false).await);
+    sandbox.advance(SECOND);
+    limited("eu", false).await.unwrap();
+
+    let calls = futures_util::future::join_all([0; 5].map(|_| limited("eu", false))).await;
+    assert_eq!(calls.iter().flatten().count(), 2);
+    assert_eq!(sandbox.breaker("limited").snapshot().keys[0].limit, Some(4));
+}

@@ -158,3 +158,19 @@ async fn a_timeout_outside_the_layer_opens_it_on_a_hang() {
         assert_eq!(error.is::<CircuitBreakerError>(), is_rejected);
     }
 }
+
+#[test]
+fn an_adaptive_breaker_limits_the_layers_calls_after_a_good_probe() {
+    let clock = breaker_runtime::ManualClock::new();
+    let builder = breaker_runtime::Breaker::builder("layer-adaptive").adaptive(true);
+    let breaker = builder.clock(clock.clone()).build().unwrap();
+    let mut service = BreakerLayer::new(breaker.clone()).layer(service_fn(answer));
+    trip(&breaker);
+    clock.advance(BREAK);
+    call_now(&mut service, "probe").unwrap();
+
+    let in_flight = [service.call("one"), service.call("two")];
+    assert!(call_now(&mut service, "three").unwrap_err().is::<CircuitBreakerError>());
+    drop(in_flight);
+    call_now(&mut service, "four").unwrap();
+}

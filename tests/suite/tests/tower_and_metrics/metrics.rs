@@ -99,6 +99,15 @@ fn settings_are_published_where_they_are_set_and_the_docs_list_every_metric() {
         ("max_keys", 10.0),
     ];
     prometheus.expect("m-full", &settings);
+    let clock = breaker_runtime::ManualClock::new();
+    let adaptive =
+        Breaker::builder("m-adaptive").adaptive(true).clock(clock.clone()).build().unwrap();
+    prometheus.expect("m-adaptive", &[("adaptive", 1.0), ("limit", 0.0)]);
+    trip(&adaptive);
+    clock.advance(BREAK);
+    succeed(&adaptive, 1);
+    prometheus.expect("m-adaptive", &[("state half_open", 1.0), ("limit", 2.0)]);
+    assert_eq!(prometheus.read("m-adaptive", "threshold"), None);
     assert_eq!(prometheus.read("m-plain", "window_seconds"), None);
     assert_eq!(prometheus.read("m-plain", "store_up"), None);
 

@@ -69,6 +69,9 @@ fn main() {
             ["reset"] => done(|| breaker.reset()),
             ["force-open"] => done(|| breaker.force_open()),
             ["force-closed"] => done(|| breaker.force_closed()),
+            ["force-open-for", millis] => {
+                done(|| breaker.force_open_for(Duration::from_millis(number(millis))))
+            }
             ["state"] => format!("{:?}", breaker.state()),
             ["flush"] => breaker_runtime::flush().to_string(),
             ["check"] => match breaker_runtime::check() {
@@ -115,6 +118,7 @@ fn parse_outcome(word: &str) -> Outcome {
         "success" => Outcome::Success,
         "failure" => Outcome::Failure,
         "ignored" => Outcome::Ignored,
+        "retry-in-an-hour" => Outcome::RetryAfter(Duration::from_secs(3_600)),
         _ => panic!("unknown outcome: {word}"),
     }
 }

@@ -11,6 +11,7 @@ pub fn breaker(arguments: &[String]) -> Breaker {
         let count = || value.parse().expect("a count");
         let duration = || humantime::parse_duration(value).expect("a duration");
         builder = match option {
+            "adaptive" => builder.adaptive(value.parse().expect("true or false")),
             "threshold" => builder.threshold(count()),
             "timeout" => builder.timeout(duration()),
             "window" => builder.window(duration()),

@@ -32,6 +32,8 @@ macro_rules! test_store {
             );
             test_store!(@each $server, probing:
                 eight_processes_send_one_probe
+                an_adaptive_fleet_opens_together_and_comes_back_under_a_limit
+                a_break_that_was_asked_for_and_a_timed_force_outlive_their_process
                 three_probes_are_shared_among_eight_processes
                 a_failed_probe_reopens_the_fleet_for_longer
                 an_ignored_probe_frees_its_slot_for_another_process

@@ -167,3 +167,33 @@ fn node_with_clock_shifted(fleet: &Fleet, seconds: i64) -> Node {
     assert!((shift - seconds).abs() < 60, "its clock is {shift} s off");
     node
 }
+
+pub fn an_adaptive_fleet_opens_together_and_comes_back_under_a_limit<S: Server>() {
+    let server = S::start();
+    let [failing, other] = Fleet::on(&server, "adaptive=true").nodes();
+    wait_until("the fleet's trip", || {
+        failing.ask("call failure");
+        other.ask("state") != "Closed"
+    });
+    wait_until("the fleet's recovery", || {
+        other.ask("call success");
+        failing.ask("call success");
+        [&failing, &other].iter().all(|node| node.log().contains("it takes all calls again"))
+    });
+    assert_stay_closed(&[&failing, &other]);
+}
+
+pub fn a_break_that_was_asked_for_and_a_timed_force_outlive_their_process<S: Server>() {
+    let server = S::start();
+    let fleet = Fleet::on(&server, "");
+    let asked = fleet.node();
+    assert_eq!(asked.ask("call retry-in-an-hour"), "ran");
+    asked.end();
+    let later = fleet.node();
+    let left: u64 = later.ask("call success").strip_prefix("rejected ").unwrap().parse().unwrap();
+    assert!((300_000..=600_100).contains(&left), "{left}");
+
+    later.order("force-open-for 500");
+    later.end();
+    fleet.node().wait_until_it_admits();
+}
