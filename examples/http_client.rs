@@ -152,7 +152,8 @@ impl Host {
             std::future::pending::<()>().await;
         }
         let wait = if status == 429 { "retry-after: 60\r\n" } else { "" };
-        let reply = format!("HTTP/1.1 {status} \r\n{wait}connection: close\r\n\r\nhello from {name}");
+        let reply =
+            format!("HTTP/1.1 {status} \r\n{wait}connection: close\r\n\r\nhello from {name}");
         Ok(stream.write_all(reply.as_bytes()).await?)
     }
 }

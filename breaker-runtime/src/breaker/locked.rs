@@ -136,8 +136,12 @@ impl Locked {
         failures > 0
     }
 
-    /// Returns whether a probe that did not succeed was only kept from its own nested call.
+    /// Returns whether a probe or a limited call that did not succeed was only kept from its own
+    /// nested call.
     pub fn excuses_probe(&mut self, shows_rejection: bool, counters: &ThreadCounters) -> bool {
+        if !self.view().phase.is_half_open() {
+            return shows_rejection;
+        }
         self.own_rejections.excuses(shows_rejection, self.totals(counters).rejected)
     }
 
@@ -168,6 +172,7 @@ impl Locked {
             self.drain(counters);
         }
         match call.unpack() {
+            Admission::Probe(LeaseId::COMPANION) if !self.view().phase.is_tripped() => {}
             Admission::Probe(LeaseId::COMPANION) => self.own_rejections.finish_companion(outcome),
             Admission::Probe(lease) => {
                 let now = clock.now();

@@ -7,7 +7,7 @@ use super::world::World;
 use super::{IN_A_ROW, ms};
 use crate::machine::Origin::{Fleet, Local};
 use crate::machine::State::{Closed, Open};
-use crate::machine::{Config, Outcome, Reason};
+use crate::machine::{Config, Origin, Outcome, Reason};
 
 #[test]
 fn one_process_alone_rejects_its_sixth_call() {

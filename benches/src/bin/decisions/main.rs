@@ -16,7 +16,7 @@ use test_incidents::{Guard, Incident, NoBreaker, Score};
 use crate::contenders::{Contender, Setting};
 
 /// The best setting of a grid is picked on one seed, and all that is reported is the mean of these.
-const SEEDS: u64 = 5;
+const SEEDS: u64 = 10;
 
 struct Bench {
     incidents: Vec<Incident>,
@@ -102,7 +102,7 @@ fn main() {
     let has = |flag: &str| words.iter().position(|word| word == flag);
     let bench = match has("--tuning") {
         Some(_) => Bench { incidents: test_incidents::tuning(), first_seed: 0 },
-        None => Bench { incidents: test_incidents::held_out(), first_seed: 1_000_000 },
+        None => Bench { incidents: test_incidents::held_out(), first_seed: 2_000_000 },
     };
     let adaptive = contenders::adaptive();
     let adaptive = bench.row(adaptive.name, &adaptive.settings[0]);

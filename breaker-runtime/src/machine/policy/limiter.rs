@@ -18,7 +18,7 @@ const PROMPT_FACTOR: f32 = 1.6;
 const NEVER_SLOW: f32 = 0.001;
 
 /// The load is light with this share of the most calls that have been in flight.
-const LIGHT: f32 = 1.0 / 3.0;
+const LIGHT: f32 = 1.0 / 4.0;
 /// The time under light load rests on about this many calls.
 const LIGHT_SAMPLES: f32 = 16.0;
 
@@ -71,6 +71,8 @@ pub(super) struct Limiter {
     usual: f32,
     /// The time of a call under light load, and how many calls that rests on.
     light: (f32, f32),
+    /// The limit that was about right when that was last measured.
+    settled: Option<f32>,
 
     bursts: Bursts,
     cut_at: Time,
@@ -91,6 +93,7 @@ impl Limiter {
             round: (0.0, 0.0),
             usual,
             light: (usual, 0.5),
+            settled: None,
             bursts: Bursts::new(),
             cut_at: Time::MIN,
         }
@@ -192,7 +195,7 @@ impl Limiter {
         // twice what is used, which leaves room for chance.
         if step < 0.0 {
             self.lower(-step, place.crowd / 2.0);
-        } else if self.limit < (place.crowd + 1.0) * (1.0 + self.speed) {
+        } else if self.limit < (place.crowd + 1.0) * (1.0 + self.speed * promptness) {
             self.limit = (self.limit + step * self.limit.min(1.0)).min(self.most(now));
         }
 
@@ -222,6 +225,11 @@ impl Limiter {
             self.bound_at = now;
         }
         let is_near = (promptness / successes).abs() < 0.4;
+        // A limit that grows while calls stay slow shows that the dependency has become quicker.
+        if is_near && self.limit > 1.3 * *self.settled.get_or_insert(self.limit) {
+            (self.settled, self.peak) = (Some(self.limit), self.limit);
+            self.light.1 = LIGHT_SAMPLES / 4.0;
+        }
         if promptness / successes < 0.4 && self.light.1 < LIGHT_SAMPLES {
             // Calls are slow, and only a light load can show whether that is why.
             self.lower(self.limit, LIGHT * self.peak);
