@@ -34,6 +34,8 @@ const SHORTEST_ROUND: f32 = 16.0;
 
 /// After a relapse under load, it stays below this share of the calls that were in flight.
 const CEILING: f32 = 0.5;
+/// That ceiling doubles in this many times the span that the failed recovery lasted.
+const CEILING_DOUBLING: f32 = 6.0;
 
 /// A limit below 1 is the share of the time in which a call may be in flight.
 const LOWEST_LIMIT: f32 = 0.05;
@@ -103,8 +105,8 @@ impl Limiter {
     pub fn note_relapse(&mut self, now: Time) {
         let was_binding = now.seconds_since(self.bound_at) < (4.0 * self.round_trip()).max(1.0);
         let was_strained = was_binding || self.light.0 > PROMPT_FACTOR * self.usual;
-        let lasted = now.seconds_since(self.began);
-        self.ceiling = was_strained.then(|| ((CEILING * self.peak).max(1.0), 2.0 * lasted));
+        let doubling = CEILING_DOUBLING * now.seconds_since(self.began);
+        self.ceiling = was_strained.then(|| ((CEILING * self.peak).max(1.0), doubling));
     }
 
     /// Begins again after a relapse.
