@@ -100,6 +100,12 @@ impl Node {
         wait_until(state, || self.ask("state") == state);
     }
 
+    /// The same for a trip whose break may be over before this looks.
+    #[track_caller]
+    pub fn wait_until_tripped(&self) {
+        wait_until("a trip", || self.ask("state") != "Closed");
+    }
+
     /// When its break ends, by the test's clock: no sooner than the first and no later than the
     /// second.
     #[track_caller]

@@ -111,7 +111,7 @@ pub fn forces_and_resets_reach_every_process<S: Server>() {
     one.order("reset");
     settle(&one);
     one.fail(5);
-    other.wait_for_state("Open");
+    other.wait_until_tripped();
 }
 
 pub fn names_and_namespaces_are_apart<S: Server>() {

@@ -124,7 +124,7 @@ pub fn a_late_result_from_another_process_decides_nothing<S: Server>() {
     let [slow, other] = Fleet::on(&server, "threshold=1 timeout=1s").nodes();
     slow.order("begin");
     other.fail(1);
-    slow.wait_for_state("Open");
+    slow.wait_until_tripped();
     wait_until("the probe", || other.ask("call success") == "ran");
     slow.wait_for_state("Closed");
     slow.order("finish failure");
