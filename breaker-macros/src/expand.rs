@@ -16,7 +16,7 @@
 
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, Result, Type};
+use syn::{Expr, Ident, Result, Type};
 
 use crate::capture::Captures;
 use crate::function::Function;
@@ -27,9 +27,13 @@ use crate::tokens::{Blame, hygienic, is_punct};
 use crate::value::{Value, unwrap};
 use crate::{output, site};
 
-pub fn function(options: &Options, function: &Function) -> Result<TokenStream> {
+pub fn function(
+    options: &Options,
+    function: &Function,
+    getter: Option<&Ident>,
+) -> Result<TokenStream> {
     let shape = Shape::of(function);
-    let lookup = Lookup::new(options, &function.signature, &shape)?;
+    let lookup = Lookup::new(options, &function.signature, &shape, getter)?;
     let mut setup = lookup.statement;
     if let Some(limit) = options.get("call_timeout") {
         setup.extend(bind_call_timeout(limit, options, &shape)?);
@@ -162,7 +166,7 @@ impl Call<'_> {
         let (admit, run) = match self.shape {
             Shape::Sync => (hygienic!(admit(#breaker)), hygienic!(__call.run(#classifier, __body))),
             _ => {
-                let running = self.running(&classifier);
+                let running = self.running(&classifier)?;
                 (hygienic!(admit_async(#breaker).await), hygienic!(#running.await))
             }
         };
@@ -186,14 +190,17 @@ impl Call<'_> {
         let (result, classify) = (self.result_type(), self.classify()?);
         let inner = if self.owns_breaker { hygienic!(owned) } else { hygienic!(borrowed) };
         let classify = hygienic!(move |__result| __returns.classify(#classify, __result));
-        let running = self.running(&with_error_text(classify));
+        let running = self.running(&with_error_text(classify))?;
         let rejected = self.rejected(hygienic!(__error))?;
-        // The future may outlive the arguments, so a fallback that reads them runs at once.
-        let rejected = match self.options.get("fallback") {
-            Some(it) if is_sync_closure(it) && self.function.has_argument_in(&it.tokens) => {
+        // The future may outlive the arguments, so a closure that reads them runs at once.
+        let fallback = self.options.get("fallback");
+        let rejected = match fallback.or(self.options.get("map_err")) {
+            _ if fallback.is_some_and(|it| !is_sync_closure(it)) => {
+                hygienic!(async move { #rejected })
+            }
+            Some(it) if self.function.has_argument_in(&it.tokens) => {
                 hygienic!(::core::future::ready(#rejected))
             }
-            Some(it) if !is_sync_closure(it) => hygienic!(async move { #rejected }),
             _ => hygienic!(__runtime::lazily(move || #rejected)),
         };
         Ok(hygienic!({
@@ -212,16 +219,16 @@ impl Call<'_> {
     }
 
     /// The future of an admitted call.
-    fn running(&self, classifier: &TokenStream) -> TokenStream {
+    fn running(&self, classifier: &TokenStream) -> Result<TokenStream> {
         let Some(limit) = self.options.get("call_timeout") else {
-            return hygienic!(__runtime::Running::new(__call, #classifier, __body));
+            return Ok(hygienic!(__runtime::Running::new(__call, #classifier, __body)));
         };
-        let timed_out = self.refuse(hygienic!(__timeout));
+        let timed_out = self.refuse(hygienic!(__timeout))?;
         let on_timeout = hygienic!(move |__timeout| #timed_out);
         let running = hygienic! {
             __runtime::Running::within(__call_timeout, #on_timeout, __call, #classifier, __body)
         };
-        site::if_feature("tokio", running, &limit.option, "`call_timeout`")
+        Ok(site::if_feature("tokio", running, &limit.option, "`call_timeout`"))
     }
 
     /// The call's `Result`, where the signature spells it out.
@@ -245,17 +252,21 @@ impl Call<'_> {
     }
 
     /// The breaker's error as the function's result. A missing `From` is blamed on the error type.
-    fn refuse(&self, error: TokenStream) -> TokenStream {
+    fn refuse(&self, error: TokenStream) -> Result<TokenStream> {
+        if let Some(map_err) = self.options.get("map_err") {
+            let map_err = map_err.callable()?;
+            return Ok(hygienic!(__returns.map_err(#map_err, #error)));
+        }
         let guilty = self.written_result().map_or(&self.function.returns, output::error_type);
         let blame = Blame::on(guilty);
         let returns = blame.borrow(&hygienic!(__returns));
-        hygienic!(__runtime::refuse(#returns, #error))
+        Ok(hygienic!(__runtime::refuse(#returns, #error)))
     }
 
     /// What a call returns that is rejected with `error`.
     fn rejected(&self, error: TokenStream) -> Result<TokenStream> {
         let Some(value) = self.options.get("fallback") else {
-            return Ok(self.refuse(error));
+            return self.refuse(error);
         };
         let fallback = value.callable()?;
         let closure = if let Expr::Closure(closure) = &value.expr { Some(closure) } else { None };

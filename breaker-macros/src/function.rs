@@ -24,14 +24,7 @@ impl Parse for Function {
     fn parse(input: ParseStream) -> Result<Self> {
         let mut head: Vec<TokenTree> = input.cursor().token_stream().into_iter().collect();
         let attributes = Attribute::parse_outer(input)?;
-        input.parse::<Visibility>()?;
-        input.parse::<Option<Token![default]>>()?;
-        let start = input.span();
-        let signature: Signature = input.parse().map_err(|_| {
-            let message = "`#[circuit_breaker]` goes on a function: \
-                           put it on each function or method that makes the call";
-            Error::new(start, message)
-        })?;
+        let signature = parse_signature(input)?;
         input.parse::<TokenStream>()?;
         let Some(body) = head.pop().and_then(braces) else {
             let message = "`#[circuit_breaker]` needs a body to guard: \
@@ -69,6 +62,18 @@ impl Function {
     }
 }
 
+/// Reads from after the attributes up to the body.
+pub fn parse_signature(input: ParseStream) -> Result<Signature> {
+    input.parse::<Visibility>()?;
+    input.parse::<Option<Token![default]>>()?;
+    let start = input.span();
+    input.parse().map_err(|_| {
+        let message = "`#[circuit_breaker]` goes on a function or an `impl` block: \
+                       put it on the one that makes the call";
+        Error::new(start, message)
+    })
+}
+
 pub fn binds(parameter: &FnArg, name: &str) -> bool {
     match parameter {
         FnArg::Receiver(_) => name == "self",
@@ -76,7 +81,7 @@ pub fn binds(parameter: &FnArg, name: &str) -> bool {
     }
 }
 
-fn braces(token: TokenTree) -> Option<Group> {
+pub fn braces(token: TokenTree) -> Option<Group> {
     let TokenTree::Group(group) = token else {
         return None;
     };
@@ -88,7 +93,7 @@ fn braces(token: TokenTree) -> Option<Group> {
     }
 }
 
-fn split_inner_attributes(body: Group) -> Result<(Vec<Attribute>, Group)> {
+pub fn split_inner_attributes(body: Group) -> Result<(Vec<Attribute>, Group)> {
     if !body.stream().into_iter().next().is_some_and(|first| is_punct(&first, '#')) {
         return Ok((Vec::new(), body));
     }

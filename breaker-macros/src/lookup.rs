@@ -1,7 +1,7 @@
 //! How a call finds its breaker.
 
 use proc_macro2::TokenStream;
-use syn::{Expr, FnArg, Pat, Path, ReceiverKind, Result, Signature, Type, UnOp};
+use syn::{Expr, FnArg, Ident, Pat, Path, ReceiverKind, Result, Signature, Type, UnOp};
 
 use crate::function::binds;
 use crate::options::Options;
@@ -18,12 +18,19 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    pub fn new(options: &Options, signature: &Signature, shape: &Shape) -> Result<Self> {
+    /// `getter` is the function that gives the breaker of an annotated `impl`.
+    pub fn new(
+        options: &Options,
+        signature: &Signature,
+        shape: &Shape,
+        getter: Option<&Ident>,
+    ) -> Result<Self> {
         let given = options.get("breaker");
-        let parent = match given {
-            Some(value) => value.blame().borrow(&value.tokens),
-            None => {
-                let site = site::declare(options)?;
+        let parent = match (given, getter) {
+            (Some(value), _) => value.blame().borrow(&value.tokens),
+            (None, Some(getter)) => hygienic!(#getter()),
+            (None, None) => {
+                let site = site::declare(options, None)?;
                 hygienic!({ #site })
             }
         };

@@ -28,28 +28,23 @@ const OPTIONS: &[(&str, &str, Kind)] = &[
     ("failure_if", "|error| error.is_timeout()", Kind::PerFunction),
     ("classify", "|result| Outcome::Success", Kind::PerFunction),
     ("fallback", "|rejection| Ok(Vec::new())", Kind::PerFunction),
+    ("map_err", "|error| Status::unavailable(error.to_string())", Kind::PerFunction),
     ("key", "host", Kind::PerFunction),
     ("breaker", "self.breaker", Kind::PerFunction),
     ("crate", "::breaker_runtime", Kind::PerFunction),
+    ("skip", "true", Kind::PerFunction),
 ];
 
+/// Each of these takes the place of the other.
+const CLASSIFIERS: [&str; 2] = ["failure_if", "classify"];
+
 /// The options as written, in their order.
+#[derive(Default)]
 pub struct Options(Vec<Value>);
 
 impl Parse for Options {
     fn parse(input: ParseStream) -> Result<Self> {
-        let mut options = Self(Vec::new());
-        while !input.is_empty() {
-            let value = parse_option(input)?;
-            if options.get(&value.option.to_string()).is_some() {
-                return Err(value.option_error("is given twice: remove one"));
-            }
-            options.0.push(value);
-            if !input.is_empty() && input.parse::<Token![,]>().is_err() {
-                return Err(input.error("expected a comma between options"));
-            }
-        }
-        options.check_settings()?;
+        let options = Self::parse_for_impl(input)?;
         options.check_pairs()?;
         Ok(options)
     }
@@ -64,7 +59,14 @@ fn parse_option(input: ParseStream) -> Result<Value> {
         let help = suggest::instead_of(&option.to_string(), &names, |name| format!("`{name}`"));
         return Err(Error::new(option.span(), format!("unknown option `{option}`: {help}")));
     };
-    if *kind == Kind::Flag && (input.is_empty() || input.peek(Token![,])) {
+    let is_bare = input.is_empty() || input.peek(Token![,]);
+    if option == "skip" && !is_bare {
+        return Err(Error::new(
+            option.span(),
+            "`skip` takes no value: write it bare, or remove it",
+        ));
+    }
+    if is_bare && (*kind == Kind::Flag || option == "skip") {
         let value = quote_spanned!(option.span()=> true);
         return (|input: ParseStream| Value::parse(option, example, *kind, input)).parse2(value);
     }
@@ -76,6 +78,65 @@ fn parse_option(input: ParseStream) -> Result<Value> {
 }
 
 impl Options {
+    fn parse_list(input: ParseStream) -> Result<Self> {
+        let mut options = Self::default();
+        while !input.is_empty() {
+            let value = parse_option(input)?;
+            if options.get(&value.option.to_string()).is_some() {
+                return Err(value.option_error("is given twice: remove one"));
+            }
+            options.0.push(value);
+            if !input.is_empty() && input.parse::<Token![,]>().is_err() {
+                return Err(input.error("expected a comma between options"));
+            }
+        }
+        Ok(options)
+    }
+
+    /// Which options go together is checked only with each method's own.
+    pub fn parse_for_impl(input: ParseStream) -> Result<Self> {
+        let options = Self::parse_list(input)?;
+        if let Some(skip) = options.get("skip") {
+            return Err(skip.option_error(
+                "goes on a method of an `impl` that has `#[circuit_breaker]`: \
+                 here, remove the attribute",
+            ));
+        }
+        options.check_settings()?;
+        Ok(options)
+    }
+
+    /// Those of a method in an annotated `impl`.
+    pub fn parse_for_method(input: ParseStream) -> Result<Self> {
+        let options = Self::parse_list(input)?;
+        if let Some(setting) = options.0.iter().find(|value| value.kind != Kind::PerFunction) {
+            return Err(setting.option_error(
+                "belongs to the breaker, which this `impl`'s methods share: \
+                 put it on the `impl`, or move the method to another",
+            ));
+        }
+        match options.get("skip") {
+            Some(skip) if options.0.len() > 1 => {
+                Err(skip.option_error("leaves the method unguarded: remove the other options"))
+            }
+            _ => Ok(options),
+        }
+    }
+
+    /// A method's options, with those of its `impl` that they do not replace and that apply to it.
+    pub fn over(self, shared: &Self, is_sync: bool) -> Result<Self> {
+        let has = |name: &str| self.get(name).is_some();
+        let is_inherited = |value: &&Value| match value.option.to_string().as_str() {
+            name if CLASSIFIERS.contains(&name) => !CLASSIFIERS.into_iter().any(has),
+            "call_timeout" if is_sync => false,
+            _ if value.kind != Kind::PerFunction => !has("breaker"),
+            name => !has(name),
+        };
+        let merged = Self(shared.0.iter().filter(is_inherited).chain(&self.0).cloned().collect());
+        merged.check_pairs()?;
+        Ok(merged)
+    }
+
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.0.iter().find(|value| value.option == name)
     }
@@ -90,11 +151,15 @@ impl Options {
 
     /// Imports the runtime's helpers as `__runtime`, so that a wrong path is reported once.
     pub fn import(&self) -> Result<TokenStream> {
+        let runtime = self.runtime()?;
+        Ok(hygienic!(use #runtime::__private as __runtime;))
+    }
+
+    /// The path of the runtime crate.
+    pub fn runtime(&self) -> Result<TokenStream> {
         Ok(match self.get("crate").map(Value::path).transpose()? {
-            Some(path) => hygienic!(use #path::__private as __runtime;),
-            None => hygienic!(
-                use ::breaker_runtime::__private as __runtime;
-            ),
+            Some(path) => hygienic!(#path),
+            None => hygienic!(::breaker_runtime),
         })
     }
 
@@ -123,8 +188,8 @@ impl Options {
     }
 
     fn check_pairs(&self) -> Result<()> {
-        let mut classifiers = (self.0.iter())
-            .filter(|value| value.option == "failure_if" || value.option == "classify");
+        let mut classifiers =
+            self.0.iter().filter(|value| CLASSIFIERS.iter().any(|name| value.option == name));
         if let (Some(first), Some(second)) = (classifiers.next(), classifiers.next()) {
             return Err(second.option_error(&format!(
                 "cannot go with `{}`: keep `classify` alone, which judges every result",

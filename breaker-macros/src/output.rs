@@ -52,6 +52,13 @@ pub fn error_type(result: &Type) -> &Type {
     written.and_then(|segment| type_arguments(segment).nth(1)).unwrap_or(result)
 }
 
+/// Whether it is written as a `Result` or a future of one. An alias counts if its name ends so.
+pub fn looks_fallible(ty: &Type) -> bool {
+    let boxed = || type_arguments(last_segment(ty).filter(|_| is_box_future(ty))?).next();
+    let result = future_output(ty).or_else(boxed).unwrap_or(ty);
+    last_segment(result).is_some_and(|segment| segment.ident.to_string().ends_with("Result"))
+}
+
 /// The `T` of `impl Future<Output = T>` or `Pin<Box<dyn Future<Output = T>>>`.
 pub fn future_output(ty: &Type) -> Option<&Type> {
     let bounds = match unwrap(ty) {

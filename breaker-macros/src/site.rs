@@ -11,7 +11,8 @@ use crate::value::{Store, Value};
 /// Statements that declare the site and end in its `&'static Breaker`.
 ///
 /// The limits are asserted in the static's initialiser, which `cargo check` evaluates too.
-pub fn declare(options: &Options) -> Result<TokenStream> {
+/// `impl_name` is the name of an `impl` block, which takes the place of a function's path.
+pub fn declare(options: &Options, impl_name: Option<TokenStream>) -> Result<TokenStream> {
     let mut checks = TokenStream::new();
     let mut fields = TokenStream::new();
     for value in options.settings() {
@@ -22,12 +23,13 @@ pub fn declare(options: &Options) -> Result<TokenStream> {
     }
     checks.extend(check_pairs(options));
 
-    let (name, path_function) = match options.get("name") {
-        Some(name) => {
+    let (name, path_function) = match (options.get("name"), impl_name) {
+        (Some(name), _) => {
             checks.extend(bind_checked(name)?);
             (hygienic!(Given(__name)), None)
         }
-        None => {
+        (None, Some(name)) => (hygienic!(Impl(#name)), None),
+        (None, None) => {
             let function = hygienic! {
                 fn __breaker_path() -> &'static str {
                     ::core::any::type_name_of_val(&__breaker_path)

@@ -27,6 +27,7 @@ pub enum Kind {
     PerFunction,
 }
 
+#[derive(Clone)]
 pub struct Value {
     pub option: Ident,
     pub kind: Kind,

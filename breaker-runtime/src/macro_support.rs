@@ -56,7 +56,8 @@ pub fn admit_async(breaker: &Breaker) -> Admitting<&BreakerInner> {
 #[diagnostic::on_unimplemented(
     message = "`#[circuit_breaker]` needs a function that returns a `Result`, not `{Self}`",
     label = "return a `Result<_, E>`, so that a call can fail and be rejected",
-    note = "a future counts too, as `impl Future<Output = Result<T, E>>` or in a `Pin<Box<_>>`"
+    note = "a future counts too, as `impl Future<Output = Result<T, E>>` or in a `Pin<Box<_>>`",
+    note = "in an annotated `impl`, leave a method out with `#[circuit_breaker(skip)]`"
 )]
 pub trait Fallible<E> {}
 
@@ -106,7 +107,7 @@ impl<T, E> ErrorOf<Result<T, E>> for E {
     message = "`{Self}` cannot carry the breaker's error: it lacks `From<CircuitBreakerError>`",
     label = "a rejection or a call timeout has to be returned as this",
     note = "if the type is yours, implement `From<CircuitBreakerError>` for it (with thiserror, add a `#[from]` variant; on a type parameter, add the bound)",
-    note = "if it is not, return a type that wraps it, such as `anyhow::Error`, `Box<dyn Error>` or an enum of your own",
+    note = "if it is not, make one from the breaker's error with `map_err = |error| ..`",
     note = "or answer rejected calls with `fallback = |rejection| ..`, which is enough unless there is a `call_timeout`"
 )]
 pub trait FromBreakerError: From<CircuitBreakerError> {}
@@ -188,6 +189,18 @@ impl<R, E> Returns<R, E> {
         E: ErrorOf<R>,
     {
         move |result| Outcome::failure_if(|error: &&E| is_failure(error))(&E::error_of(result))
+    }
+
+    #[inline]
+    pub fn map_err(
+        self,
+        make: impl FnOnce(CircuitBreakerError) -> E,
+        error: CircuitBreakerError,
+    ) -> R
+    where
+        E: ErrorOf<R>,
+    {
+        make(error).into_result()
     }
 
     #[inline]

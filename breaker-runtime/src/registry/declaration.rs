@@ -1,4 +1,4 @@
-//! What the attribute declares for each annotated function.
+//! What the attribute declares for each annotated function or `impl`.
 
 use std::fmt;
 
@@ -14,6 +14,8 @@ pub enum Name {
     Given(&'static str),
     /// By the type name of a function item that stands inside the annotated function.
     Path(fn() -> &'static str),
+    /// By the module and the type of an annotated `impl`.
+    Impl(&'static str),
 }
 
 /// A site's `store` option.
@@ -41,7 +43,7 @@ pub struct Declaration {
 impl Declaration {
     pub(super) fn name(&self) -> &'static str {
         match self.name {
-            Name::Given(name) => name,
+            Name::Given(name) | Name::Impl(name) => name,
             Name::Path(item) => {
                 let item = item();
                 item.rsplit_once("::")

@@ -36,6 +36,13 @@ mod silent {
         }
     }
 
+    #[circuit_breaker(map_err = Error::Breaker)]
+    impl Client {
+        fn in_block(&self, up: bool) -> Result<u32, Error> {
+            dependency(up && !self.limit.is_zero())
+        }
+    }
+
     #[rustfmt::skip]
     #[circuit_breaker(name = "lints", threshold = 5, timeout = "1h", max_timeout = "2h", failure_rate = 0.1, min_calls = 2)]
     fn one_line(up: bool) -> Result<u32, Error> { dependency(up) }
@@ -71,6 +78,7 @@ mod silent {
         assert_guarded(|up| client.keyed(up));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         assert_eq!(runtime.block_on(client.timed(true)).unwrap(), 7);
+        assert_guarded(|up| client.in_block(up));
         assert_guarded(one_line);
         assert_guarded(|up| send(one_line_async(up)));
         assert_guarded(|up| send(item_first(up)));
