@@ -19,7 +19,7 @@ pub fn declare(options: &Options, impl_name: Option<TokenStream>) -> Result<Toke
         let option = value.option.to_string();
         let (field, local) = (Ident::new(&option, Span::mixed_site()), local(&option));
         checks.extend(bind_checked(value)?);
-        fields.extend(hygienic!(#field: ::core::option::Option::Some(#local),));
+        fields.extend(hygienic!(__config.#field = ::core::option::Option::Some(#local);));
     }
     checks.extend(check_pairs(options));
 
@@ -51,11 +51,13 @@ pub fn declare(options: &Options, impl_name: Option<TokenStream>) -> Result<Toke
         #path_function
         static __BREAKER_SITE: __runtime::Site = {
             #checks
+            let mut __config = __runtime::Config::NONE;
+            #fields
             __runtime::Site::new(__runtime::Declaration {
                 name: __runtime::Name::#name,
                 file: ::core::file!(),
                 line: ::core::line!(),
-                config: __runtime::Config { #fields ..__runtime::Config::NONE },
+                config: __config,
                 store: ::core::option::Option::#store,
                 keyed: #keyed,
             })

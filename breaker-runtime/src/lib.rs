@@ -52,7 +52,7 @@ pub use crate::config::{BreakerFactory, Builder, ThresholdBreaker};
 pub use crate::fleet::admin as __admin;
 pub use crate::fleet::{StoreHealth, flush};
 pub use crate::key::Key;
-pub use crate::machine::{BuildError, Counts, Origin, Outcome, Reason, Settings, State};
+pub use crate::machine::{BuildError, Config, Counts, Origin, Outcome, Reason, Settings, State};
 pub use crate::registry::{CheckError, all, check, get};
 
 #[doc(hidden)]

@@ -8,6 +8,7 @@ use crate::machine::{Counts, Settings, State};
 /// How this process's calls have ended since the breaker was made. No reset clears them, and a
 /// nested call is not among them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Totals {
     /// Calls that succeeded.
@@ -37,7 +38,10 @@ impl Totals {
 }
 
 /// A breaker as this process knew it at one moment.
+///
+/// With the feature `serde` it can be serialised, with `time_left` as the number `time_left_seconds`.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Snapshot {
     /// The breaker's name.
@@ -49,6 +53,7 @@ pub struct Snapshot {
     /// Whether that state was set by hand.
     pub forced: bool,
     /// What is left of a break, or of a force with a time limit.
+    #[cfg_attr(feature = "serde", serde(rename = "time_left_seconds", serialize_with = "seconds"))]
     pub time_left: Option<Duration>,
     /// How many calls may be in flight in this process, while `adaptive` limits them.
     pub limit: Option<u32>,
@@ -67,4 +72,9 @@ pub struct Snapshot {
     pub evicted_keys: u64,
     /// Its keys that are not closed, in the order of their text.
     pub keys: Vec<Snapshot>,
+}
+
+#[cfg(feature = "serde")]
+fn seconds<S: serde::Serializer>(span: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
+    serde::Serialize::serialize(&span.map(|span| span.as_secs_f64()), to)
 }

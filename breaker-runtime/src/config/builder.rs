@@ -42,6 +42,13 @@ impl Breaker {
 impl Builder {
     settings::builder_methods!();
 
+    /// Takes each setting that `config` has, in place of what was set before. If it turns `adaptive`
+    /// on, the earlier settings that `adaptive` excludes are dropped.
+    pub fn config(mut self, config: &Config) -> Self {
+        self.config = config.over(self.config);
+        self
+    }
+
     /// Shares the breaker with every other that has this name and store. It takes `"memory"` (the
     /// default), `"redis"`, `"postgres"`, `"mongodb"`, or any [`Store`](crate::store::Store).
     ///

@@ -2,7 +2,8 @@
 
 use super::variables;
 use crate::machine::Config;
-use crate::machine::settings::{PARSERS, Parsed, parse_flag};
+use crate::machine::settings::PARSERS;
+use crate::machine::value::{Parsed, parse_flag};
 use crate::store::source::MEMORY;
 use crate::store::{IntoStore, StoreSource};
 use crate::text::{Escaped, quoted};
@@ -32,16 +33,12 @@ impl Setup {
             let before = this.config;
             this.problems.clear();
             for (option, parse) in PARSERS {
-                let (unchanged, mut changed) = (this.config, this.config);
+                let (base, mut one) = (this.config, Config::NONE);
                 let taken = this.read(&variable(option), |text| {
-                    parse(&mut changed, text)?;
-                    // Choosing the policy sets aside what the code says of another.
-                    if changed.adaptive == Some(true) && unchanged.adaptive != Some(true) {
-                        changed = changed.without_fixed_policy();
-                    }
-                    changed.validate().map_err(|error| error.to_string())
+                    parse(&mut one, text)?;
+                    one.over(base).validate().map_err(|error| error.to_string())
                 });
-                this.config = if taken.is_some() { changed } else { this.config };
+                this.config = taken.map_or(base, |_| one.over(base));
             }
             if this.config == before {
                 break;

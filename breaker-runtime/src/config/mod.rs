@@ -1,8 +1,10 @@
-//! From settings in the code and in the environment to a breaker.
+//! From settings in the code, a file and the environment to a breaker.
 
 mod assemble;
 mod builder;
 pub(crate) mod built;
+#[cfg(feature = "serde")]
+mod deserialize;
 mod environment;
 mod factory;
 #[cfg(feature = "test-util")]

@@ -14,6 +14,7 @@ use crate::user_code::log_safely;
 /// Whether a breaker can use its shared store.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "kebab-case"))]
 pub enum StoreHealth {
     /// The store has not answered yet.
     Connecting,
@@ -22,7 +23,10 @@ pub enum StoreHealth {
     /// The store takes longer than a call may wait. Calls do not wait for it, and still share.
     Slow,
     /// The breaker uses its local state, for this reason.
-    Down(StoreError),
+    ///
+    /// The reason is not serialised, as it can name the store's host, and a health endpoint is often
+    /// public.
+    Down(#[cfg_attr(feature = "serde", serde(skip))] StoreError),
 }
 
 impl fmt::Display for StoreHealth {

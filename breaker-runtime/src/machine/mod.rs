@@ -12,6 +12,7 @@ pub(crate) mod settings;
 mod status;
 mod time;
 mod timing;
+pub(crate) mod value;
 
 pub(crate) use admission::{Admission, Epoch, LeaseId, PackedAdmission, PlaceId};
 pub(crate) use machine::{Change, Machine, StateMachine, View};

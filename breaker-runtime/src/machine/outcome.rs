@@ -67,6 +67,7 @@ impl Outcome {
 /// The outcomes that count towards a trip: those in the window, or the failures in a row. Under
 /// `adaptive`, those since successes last drew level with failures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Counts {
     /// Always 0 for a breaker that counts in a row.

@@ -5,28 +5,40 @@ use std::fmt;
 use std::time::Duration;
 
 use super::limits::{self, Check, DEFAULT_TIMEOUT, MOST_PROBES, duration, require};
-use super::time::nanos;
+use super::value::{BILLION, Parsed, SHARE, UNSET, Value, unpack};
 
 /// The window of a breaker that has a `failure_rate` and names none.
 const DEFAULT_WINDOW: Duration = Duration::from_secs(60);
-
-const SHARE: &str = "must be a share, at least 0 and below 1: for 50% write 0.5";
-
-/// A rate is kept in parts of this, so that comparing it with counts is exact.
-pub(crate) const BILLION: u64 = 1_000_000_000;
 
 /// Each entry is `name: type = default, limit, gauge;`, and the default may be left out. The doc
 /// comment goes to the builder's method and to the getter.
 macro_rules! settings {
     ($($(#[$doc:meta])* $name:ident: $kind:ty $(= $default:expr)?, $limit:expr, $gauge:literal;)*) => {
-        /// Settings as they were written: unchecked, and `None` where the default applies.
-        #[derive(Clone, Copy, Debug, PartialEq)]
+        /// Some settings, by the names of the attribute's options, for
+        /// [`Builder::config`](crate::Builder::config). `None` leaves a setting as it is.
+        ///
+        /// With the feature `serde` it is read from any format that names its fields, such as TOML,
+        /// JSON or YAML. A duration is a string such as `"1m 30s"`. An unknown name, or a value that
+        /// is out of range, is an error that names the setting.
+        ///
+        /// ```
+        /// use breaker_runtime::{Breaker, Config};
+        ///
+        /// let mut config = Config::default();
+        /// config.threshold = Some(20);
+        /// let breaker = Breaker::builder("api").threshold(5).probes(2).config(&config).build()?;
+        /// let settings = breaker.snapshot().settings;
+        /// assert_eq!((settings.threshold(), settings.probes()), (20, 2));
+        /// # Ok::<(), breaker_runtime::BuildError>(())
+        /// ```
+        #[derive(Clone, Copy, Debug, Default, PartialEq)]
+        #[non_exhaustive]
         pub struct Config {
             $($(#[$doc])* pub $name: Option<$kind>,)*
         }
 
         impl Config {
-            /// All defaults.
+            #[doc(hidden)]
             pub const NONE: Self = Self { $($name: None,)* };
 
             /// The names of those that are set.
@@ -34,8 +46,15 @@ macro_rules! settings {
                 [$(self.$name.map(|_| stringify!($name))),*].into_iter().flatten()
             }
 
+            /// These, with those of `base` where they are `None`. Turning `adaptive` on sets aside
+            /// what `base` says of another policy.
+            pub(crate) fn over(&self, base: Self) -> Self {
+                let base = if self.adaptive == Some(true) { base.without_fixed_policy() } else { base };
+                Self { $($name: self.$name.or(base.$name),)* }
+            }
+
             /// Checks each setting by itself, and fills in the defaults.
-            fn validate_each(&self) -> Result<Settings, BuildError> {
+            pub(crate) fn validate_each(&self) -> Result<Settings, BuildError> {
                 $(check(stringify!($name), self.$name, range::$name)?;)*
                 Ok(Settings { $($name: self.$name$(.or(Some($default)))?.map_or(UNSET, Value::pack),)* })
             }
@@ -63,6 +82,19 @@ macro_rules! settings {
                     ($gauge, help, value.pack() as f64 / <$kind>::ONE as f64)
                 })),*];
                 gauges.into_iter().flatten()
+            }
+        }
+
+        /// Writes those that are set.
+        #[cfg(feature = "serde")]
+        impl serde::Serialize for Config {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                use serde::ser::SerializeMap;
+                let mut map = serializer.serialize_map(Some(self.given().count()))?;
+                $(if let Some(value) = self.$name {
+                    map.serialize_entry(stringify!($name), &value.written())?;
+                })*
+                map.end()
             }
         }
 
@@ -217,6 +249,14 @@ impl Settings {
     }
 }
 
+/// Writes them as a [`Config`].
+#[cfg(feature = "serde")]
+impl serde::Serialize for Settings {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_config().serialize(serializer)
+    }
+}
+
 fn check<T: Value>(
     setting: &'static str,
     value: Option<T>,
@@ -226,109 +266,8 @@ fn check<T: Value>(
     limit(value).map_err(|rule| BuildError::new(setting, format_args!("{rule} (got {value:?})")))
 }
 
-/// `Err` says what is wrong with the text.
-pub(crate) type Parsed<T> = Result<T, String>;
-type Parser = fn(&mut Config, &str) -> Parsed<()>;
-
-const UNSET: u64 = u64::MAX;
-
-/// A type that settings have. They are packed into integers, as every key holds a copy.
-trait Value: Copy + fmt::Debug {
-    /// What 1 of a gauge's unit packs to.
-    #[cfg_attr(not(feature = "metrics"), allow(dead_code))]
-    const ONE: u64;
-
-    fn parse(text: &str) -> Parsed<Self>;
-    fn pack(self) -> u64;
-    fn unpack(packed: u64) -> Self;
-
-    /// Whether `Debug` lists it.
-    fn is_shown(_packed: u64) -> bool {
-        true
-    }
-}
-
-fn unpack<T: Value>(packed: u64) -> Option<T> {
-    (packed != UNSET).then(|| T::unpack(packed))
-}
-
-pub(crate) fn parse_flag(text: &str) -> Parsed<bool> {
-    match &*text.to_ascii_lowercase() {
-        "1" | "true" | "yes" | "on" => Ok(true),
-        "0" | "false" | "no" | "off" => Ok(false),
-        _ => Err("write 1 or 0".into()),
-    }
-}
-
-impl Value for bool {
-    const ONE: u64 = 1;
-
-    fn parse(text: &str) -> Parsed<Self> {
-        parse_flag(text)
-    }
-
-    fn pack(self) -> u64 {
-        self.into()
-    }
-
-    fn unpack(packed: u64) -> Self {
-        packed != 0
-    }
-
-    fn is_shown(packed: u64) -> bool {
-        packed != 0
-    }
-}
-
-impl Value for u32 {
-    const ONE: u64 = 1;
-
-    fn parse(text: &str) -> Parsed<Self> {
-        text.parse().map_err(|cause| format!("{cause}"))
-    }
-
-    fn pack(self) -> u64 {
-        self.into()
-    }
-
-    fn unpack(packed: u64) -> Self {
-        packed as Self
-    }
-}
-
-impl Value for Duration {
-    const ONE: u64 = BILLION;
-
-    fn parse(text: &str) -> Parsed<Self> {
-        limits::parse_duration(text).map_err(|cause| cause.to_string())
-    }
-
-    fn pack(self) -> u64 {
-        nanos(self).unsigned_abs()
-    }
-
-    fn unpack(packed: u64) -> Self {
-        Self::from_nanos(packed)
-    }
-}
-
-impl Value for f64 {
-    const ONE: u64 = BILLION;
-
-    fn parse(text: &str) -> Parsed<Self> {
-        text.parse().map_err(|_| format!("it {SHARE}"))
-    }
-
-    /// Rounds up, so that 1 of 3 does not exceed `1.0 / 3.0`, but not for the mere noise of a
-    /// decimal such as 0.07.
-    fn pack(self) -> u64 {
-        ((self * BILLION as Self - 1e-3).ceil() as u64).min(BILLION - 1)
-    }
-
-    fn unpack(packed: u64) -> Self {
-        packed as Self / BILLION as Self
-    }
-}
+/// Sets one setting from text.
+pub(crate) type Parser = fn(&mut Config, &str) -> Parsed<()>;
 
 /// A setting that is out of range, or that does not go with another.
 #[derive(Clone, Debug, PartialEq, Eq)]

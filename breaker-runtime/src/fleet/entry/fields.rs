@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::offset::{Offset, StoreTime};
-use crate::machine::settings::BILLION;
+use crate::machine::value::BILLION;
 use crate::machine::{Counts, Settings, Streak, Tally, Time, Window};
 use crate::store::Edit;
 

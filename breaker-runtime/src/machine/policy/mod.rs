@@ -12,7 +12,7 @@ use std::time::Duration;
 pub(crate) use self::adaptive::{Adaptive, Traffic};
 pub(crate) use self::tally::{Count, Streak, Tally};
 pub(crate) use self::window::Window;
-use super::settings::BILLION;
+use super::value::BILLION;
 use super::{Counts, Outcome, Reason, Settings, Time};
 
 /// Below this length a window's buckets are too short for the coarse clock.
