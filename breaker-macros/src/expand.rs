@@ -300,7 +300,10 @@ impl Call<'_> {
 
 /// The runtime's classifier, which also gets the error's text where its type has one.
 fn with_error_text(classify: TokenStream) -> TokenStream {
-    hygienic!(__returns.classifier(#classify, |__error| __runtime::Shown(__error).debug_text()))
+    hygienic!(__returns.classifier(#classify, |__error| __runtime::ErrorText {
+        debug: __runtime::Shown(__error).as_debug(),
+        display: __runtime::Shown(__error).as_display(),
+    }))
 }
 
 fn is_sync_closure(value: &Value) -> bool {

@@ -4,7 +4,7 @@
 //! to fix the function.
 #![allow(missing_docs, reason = "it is hidden")]
 
-use std::fmt::Debug;
+use std::fmt::{Debug, Display};
 use std::future::{Future, Pending, Ready, pending, poll_fn, ready};
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -18,7 +18,9 @@ pub use std::boxed::Box;
 pub use inventory;
 use pin_project_lite::pin_project;
 
-pub use crate::breaker::{Admitting, BreakerInner, Prepared, RawPermit, Rejection, Running};
+pub use crate::breaker::{
+    Admitting, BreakerInner, ErrorText, Prepared, RawPermit, Rejection, Running,
+};
 use crate::breaker::{Breaker, CallGuard, CircuitBreakerError, Classifier, ResultClassifier};
 pub use crate::machine::Config;
 use crate::machine::Outcome;
@@ -75,7 +77,7 @@ pub trait ErrorOf<R>: Sized {
     fn finish(
         result: R,
         classify: impl FnOnce(&R) -> Outcome,
-        show: impl FnOnce(&Self) -> Option<String>,
+        show: impl FnOnce(&Self) -> ErrorText<'_>,
         call: CallGuard<'_>,
     ) -> R;
 }
@@ -95,7 +97,7 @@ impl<T, E> ErrorOf<Result<T, E>> for E {
     fn finish(
         result: Result<T, E>,
         classify: impl FnOnce(&Result<T, E>) -> Outcome,
-        show: impl FnOnce(&E) -> Option<String>,
+        show: impl FnOnce(&E) -> ErrorText<'_>,
         call: CallGuard<'_>,
     ) -> Result<T, E> {
         ResultClassifier(classify).finish_showing(result, show, call)
@@ -139,12 +141,12 @@ impl<R, E> Returns<R, E> {
         body
     }
 
-    /// `show` gives the error's `Debug` text, by way of [`Shown`].
+    /// `show` gives the error's text, by way of [`Shown`].
     #[inline]
     pub fn classifier<K, S>(self, classify: K, show: S) -> ErrorClassifier<K, S, E>
     where
         K: FnOnce(&R) -> Outcome,
-        S: FnOnce(&E) -> Option<String>,
+        S: FnOnce(&E) -> ErrorText<'_>,
     {
         ErrorClassifier(classify, show, PhantomData)
     }
@@ -230,7 +232,7 @@ pub struct ErrorClassifier<K, S, E>(K, S, PhantomData<fn() -> E>);
 impl<R, E: ErrorOf<R>, K, S> Classifier<R> for ErrorClassifier<K, S, E>
 where
     K: FnOnce(&R) -> Outcome,
-    S: FnOnce(&E) -> Option<String>,
+    S: FnOnce(&E) -> ErrorText<'_>,
 {
     type Result = R;
 
@@ -245,17 +247,28 @@ where
 pub struct Shown<'a, E>(pub &'a E);
 pub struct Unshown;
 
-impl<E: Debug> Shown<'_, E> {
-    /// The alternate form has anyhow's sources, and not its backtrace, which is slow to print.
-    #[cold]
-    #[inline(never)]
-    pub fn debug_text(&self) -> Option<String> {
-        Some(format!("{:#?}", self.0))
+impl<'a, E: Debug> Shown<'a, E> {
+    #[inline]
+    pub fn as_debug(&self) -> Option<&'a dyn Debug> {
+        Some(self.0)
+    }
+}
+
+impl<'a, E: Display> Shown<'a, E> {
+    #[inline]
+    pub fn as_display(&self) -> Option<&'a dyn Display> {
+        Some(self.0)
     }
 }
 
 impl Unshown {
-    pub fn debug_text(&self) -> Option<String> {
+    #[inline]
+    pub fn as_debug(&self) -> Option<&'static dyn Debug> {
+        None
+    }
+
+    #[inline]
+    pub fn as_display(&self) -> Option<&'static dyn Display> {
         None
     }
 }

@@ -1,5 +1,6 @@
 //! A call while the user's code runs, and how its output becomes its outcome.
 
+use std::fmt::{Debug, Display};
 use std::mem;
 
 use super::inner::BreakerInner;
@@ -35,22 +36,22 @@ impl<'a> CallGuard<'a> {
 
     /// Ends the call.
     #[inline]
-    pub fn finish(self, outcome: Outcome) {
+    pub fn finish(self, outcome: Outcome, error: Option<&dyn Display>) {
         let (breaker, call) = (self.breaker, self.call.take());
         self.leave();
         if let Some(call) = call {
-            breaker.finish(call, outcome);
+            breaker.finish(call, outcome, error);
         }
     }
 
     /// Ends a call whose body has returned. A probe passes if it was only kept from its own nested
-    /// call. `error` gives the `Debug` text of its error, if that can be had.
+    /// call.
     #[inline(always)]
-    fn finish_returned(self, outcome: Outcome, error: impl FnOnce() -> Option<String>) {
+    fn finish_returned(self, outcome: Outcome, error: ErrorText<'_>) {
         let is_excused = matches!(outcome, Outcome::Failure | Outcome::Ignored)
             && self.call.is_some_and(PackedAdmission::keeps_others_out)
-            && self.breaker.excuses_probe(error());
-        self.finish(if is_excused { Outcome::Success } else { outcome });
+            && self.breaker.excuses_probe(error.debug);
+        self.finish(if is_excused { Outcome::Success } else { outcome }, error.display);
     }
 }
 
@@ -64,7 +65,16 @@ impl Drop for CallGuard<'_> {
 #[cold]
 #[inline(never)]
 fn fail_by_panic(breaker: &BreakerInner, mut call: Option<PackedAdmission>) {
-    CallGuard { breaker, call: &mut call }.finish(Outcome::Failure);
+    CallGuard { breaker, call: &mut call }.finish(Outcome::Failure, None);
+}
+
+/// The ways in which a call's error can be shown, if it has one and its type has them.
+#[derive(Clone, Copy, Default)]
+pub struct ErrorText<'a> {
+    /// Is searched for a rejection by the same breaker.
+    pub debug: Option<&'a dyn Debug>,
+    /// Becomes the cause of a trip.
+    pub display: Option<&'a dyn Display>,
 }
 
 /// Decides what a call's output counts as, and ends the call with that outcome.
@@ -87,7 +97,7 @@ impl<R, F: FnOnce(&R) -> Outcome> Classifier<R> for ValueClassifier<F> {
 
     #[inline]
     fn finish(self, output: R, call: CallGuard<'_>) -> R {
-        call.finish_returned((self.0)(&output), || None);
+        call.finish_returned((self.0)(&output), ErrorText::default());
         output
     }
 }
@@ -100,17 +110,16 @@ impl<T, E, F: FnOnce(&Result<T, E>) -> Outcome> Classifier<Result<T, E>> for Res
 
     #[inline]
     fn finish(self, output: Result<T, E>, call: CallGuard<'_>) -> Result<T, E> {
-        self.finish_showing(output, |_| None, call)
+        self.finish_showing(output, |_| ErrorText::default(), call)
     }
 }
 
 impl<F> ResultClassifier<F> {
-    /// `show` gives an error's `Debug` text, if its type has one.
     #[inline]
     pub fn finish_showing<T, E>(
         self,
         output: Result<T, E>,
-        show: impl FnOnce(&E) -> Option<String>,
+        show: impl FnOnce(&E) -> ErrorText<'_>,
         call: CallGuard<'_>,
     ) -> Result<T, E>
     where
@@ -119,11 +128,11 @@ impl<F> ResultClassifier<F> {
         let outcome = (self.0)(&output);
         match output {
             Ok(value) => {
-                call.finish_returned(outcome, || None);
+                call.finish_returned(outcome, ErrorText::default());
                 Ok(value)
             }
             Err(error) => {
-                call.finish_returned(outcome, || show(&error));
+                call.finish_returned(outcome, show(&error));
                 Err(error)
             }
         }

@@ -8,6 +8,7 @@ use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
+use super::cause::Cause;
 use crate::key::KeyName;
 use crate::machine::{Change, Origin, Reason, State};
 use crate::text::Escaped;
@@ -19,11 +20,17 @@ pub struct Event {
     name: SmolStr,
     key: Option<String>,
     change: Change,
+    cause: Option<Cause>,
 }
 
 impl Event {
-    pub(super) fn new(name: &SmolStr, key: Option<&KeyName>, change: Change) -> Self {
-        Self { name: name.clone(), key: key.map(KeyName::label), change }
+    pub(super) fn new(
+        name: &SmolStr,
+        key: Option<&KeyName>,
+        change: Change,
+        cause: Option<Cause>,
+    ) -> Self {
+        Self { name: name.clone(), key: key.map(KeyName::label), change, cause }
     }
 
     /// The breaker's name.
@@ -61,6 +68,11 @@ impl Event {
         self.change.reason
     }
 
+    /// The text of the error that tripped it, as [`Snapshot::cause`](crate::Snapshot::cause) has it.
+    pub fn cause(&self) -> Option<&str> {
+        self.cause.as_ref().map(Cause::as_str)
+    }
+
     /// Whether the change began in this process or elsewhere in the fleet.
     pub fn origin(&self) -> Origin {
         self.change.origin
@@ -80,7 +92,8 @@ impl fmt::Display for Event {
             write!(f, " for {}", humantime::format_duration(Duration::from_millis(millis)))?;
         }
         let place = if self.origin() == Origin::Fleet { ", from the fleet" } else { "" };
-        write!(f, " ({}{place})", self.reason())
+        write!(f, " ({}{place})", self.reason())?;
+        self.cause().map_or(Ok(()), |cause| write!(f, ": {cause}"))
     }
 }
 

@@ -1,6 +1,6 @@
 //! One breaker or key. It joins the fast state, the lock, the keys and the events.
 
-use std::fmt;
+use std::fmt::{self, Display};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -8,6 +8,7 @@ use std::time::Duration;
 use log::Level;
 use once_cell::race::OnceBox;
 
+use super::cause::Cause;
 use super::counters::ThreadCounters;
 use super::error::CircuitBreakerError;
 use super::eviction::{Evictable, Trouble, Usage};
@@ -133,7 +134,7 @@ impl BreakerInner {
         if has_command {
             self.shared.set_command(command, origin);
         }
-        let emits = has_changes && locked.start_emitting();
+        let emits = has_changes && locked.queue_events();
         drop(locked);
         if emits {
             self.emit_events();
@@ -161,11 +162,11 @@ impl BreakerInner {
     /// is not called from inside itself.
     #[cold]
     fn emit_events(&self) {
-        let next_changes = || self.locked.lock().next_changes();
-        for change in std::iter::from_fn(next_changes).flatten() {
+        let next_changes = || self.locked.lock().events().take();
+        for (change, cause) in std::iter::from_fn(next_changes).flatten() {
             #[cfg(feature = "tower")]
             self.shared.parked().wake(std::ptr::from_ref(self).addr());
-            self.shared.emit(self.key_name(), change);
+            self.shared.emit(self.key_name(), change, cause);
         }
     }
 
@@ -212,10 +213,16 @@ impl BreakerInner {
         self.step(|locked| locked.link().map(|link| link.cancel(&wait, self.now())));
     }
 
+    /// `error` is displayed only if the call may have tripped the breaker.
     #[inline]
-    pub(super) fn finish(&self, call: PackedAdmission, outcome: Outcome) {
+    pub(super) fn finish(
+        &self,
+        call: PackedAdmission,
+        outcome: Outcome,
+        error: Option<&dyn Display>,
+    ) {
         if outcome != Outcome::Success {
-            self.finish_other(call, outcome);
+            self.finish_other(call, outcome, error);
         } else if !self.fast.finish_healthy(call) {
             self.finish_success(call);
         }
@@ -227,35 +234,43 @@ impl BreakerInner {
         let has_hung = self.fast.may_have_hung(call, self.shared.clock())
             && self.step(|locked| locked.note_drop(call, self.now()));
         let outcome = if has_hung { Outcome::Failure } else { Outcome::Ignored };
-        self.finish_other(call.untimed(), outcome);
+        self.finish_other(call.untimed(), outcome, None);
     }
 
-    /// Whether a probe that did not succeed has passed all the same. `error` is the `Debug` text of
-    /// its error.
+    /// Whether a probe that did not succeed has passed all the same.
     #[cold]
-    pub(super) fn excuses_probe(&self, error: Option<String>) -> bool {
+    pub(super) fn excuses_probe(&self, error: Option<&dyn fmt::Debug>) -> bool {
         let rejection = CircuitBreakerError::rejection(self.shared.name(), 0);
-        let shows_rejection = error.is_some_and(|error| rejection.is_shown_in(&error));
+        // The alternate form has anyhow's sources, and not its backtrace, which is slow to print.
+        let shows_rejection = error.is_some_and(|it| rejection.is_shown_in(&format!("{it:#?}")));
         self.step(|locked| locked.excuses_probe(shows_rejection, self.fast.counters()))
     }
 
     /// Compiled apart from the other outcomes, as most calls with a window or a key end here.
     #[inline(never)]
     fn finish_success(&self, call: PackedAdmission) {
-        self.finish_unlocked(call, Outcome::Success);
+        self.finish_unlocked(call, Outcome::Success, None);
     }
 
     #[inline(never)]
-    fn finish_other(&self, call: PackedAdmission, outcome: Outcome) {
-        self.finish_unlocked(call, outcome);
+    fn finish_other(&self, call: PackedAdmission, outcome: Outcome, error: Option<&dyn Display>) {
+        self.finish_unlocked(call, outcome, error);
     }
 
     #[inline(always)]
-    fn finish_unlocked(&self, call: PackedAdmission, outcome: Outcome) {
+    fn finish_unlocked(
+        &self,
+        call: PackedAdmission,
+        outcome: Outcome,
+        error: Option<&dyn Display>,
+    ) {
         match self.fast.finish(call, outcome, self.shared.clock()) {
             Remainder::Nothing => {}
             Remainder::EndStreak => self.end_streak(call.epoch()),
-            Remainder::Count(outcome) => self.finish_locked(call, outcome),
+            // A call that failed only by being slow did not do so by its error.
+            Remainder::Count(counted) => {
+                self.finish_locked(call, counted, error.filter(|_| outcome.is_failure()))
+            }
         }
     }
 
@@ -265,9 +280,21 @@ impl BreakerInner {
     }
 
     #[inline(never)]
-    fn finish_locked(&self, call: PackedAdmission, outcome: Outcome) {
+    fn finish_locked(&self, call: PackedAdmission, outcome: Outcome, error: Option<&dyn Display>) {
         let (fast, clock) = (&self.fast, self.shared.clock());
-        self.step(|it| it.finish(call, outcome, fast.outcome_time(clock), fast.counters(), clock));
+        let awaited = self.step(|locked| {
+            // The store's answer to a failure that is sent to it may trip the fleet.
+            let is_sent = locked.link().is_some_and(|link| link.replica().is_failure_urgent());
+            locked.finish(call, outcome, fast.outcome_time(clock), fast.counters(), clock);
+            let may_have_tripped = outcome.is_failure() && (is_sent || locked.view().has_changes);
+            if may_have_tripped {
+                locked.note_error(error.is_some());
+            }
+            error.filter(|_| may_have_tripped)
+        });
+        if let Some(cause) = awaited.map(Cause::of) {
+            self.step(|locked| locked.events().give_error(cause));
+        }
     }
 
     // Commands
@@ -389,12 +416,14 @@ impl BreakerInner {
             let (now, store) = (self.now(), locked.link().map(|link| link.health()));
             locked.state_machine().expire(now);
             let counts = locked.state_machine().counts(now);
+            let cause = locked.cause().map(|cause| cause.as_str().to_owned());
             let view @ View { phase, record, policy, .. } = locked.view();
             let counts = if *phase == Phase::Closed { counts } else { record.cause };
             Snapshot {
                 name,
                 key,
                 state: view.state_at(now),
+                cause: cause.filter(|_| view.state_at(now) != State::Closed),
                 limit: view.limit(),
                 forced: phase.status().forced,
                 time_left: phase.time_left(now),
@@ -496,7 +525,7 @@ impl Drop for BreakerInner {
 }
 
 /// Its name, and its key's label, for the log.
-impl fmt::Display for BreakerInner {
+impl Display for BreakerInner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Escaped(self.shared.name()).fmt(f)?;
         self.key_name().map_or(Ok(()), |key| write!(f, "[{}]", key.label()))

@@ -2,7 +2,9 @@
 
 use std::mem;
 
+use super::cause::Cause;
 use super::counters::{ThreadCounters, UndrainedSuccesses};
+use super::event_queue::EventQueue;
 use super::eviction::Trouble;
 use super::fast_state::FastState;
 use super::own_rejections::OwnRejections;
@@ -10,7 +12,7 @@ use super::snapshot::Totals;
 use crate::clock::Clock;
 use crate::fleet::Link;
 use crate::machine::{
-    Admission, Budget, Change, Command, Count, Epoch, Generation, LeaseId, Machine, Outcome,
+    Admission, Budget, Command, Count, Epoch, Generation, LeaseId, Machine, Outcome,
     PackedAdmission, Phase, Proof, StateMachine, Time, Timing, View,
 };
 
@@ -23,8 +25,8 @@ pub(super) struct Locked {
     /// The last command that a parent gave its keys, or that a key took.
     command_id: Generation,
     was_force: bool,
-    /// Some thread is emitting events, and will emit any new ones too.
-    is_emitting: bool,
+    /// Made at the first use, which most keys never come to.
+    events: Option<Box<EventQueue>>,
 }
 
 pub(super) enum Backend {
@@ -41,7 +43,7 @@ impl Locked {
             successes: 0,
             command_id: command.id,
             was_force: command.force.is_some(),
-            is_emitting: false,
+            events: None,
         }
     }
 
@@ -269,15 +271,28 @@ impl Locked {
         is_new
     }
 
-    /// Returns whether this thread is now the one to call [`next_changes`](Self::next_changes).
-    pub fn start_emitting(&mut self) -> bool {
-        !mem::replace(&mut self.is_emitting, true)
+    pub fn events(&mut self) -> &mut EventQueue {
+        self.events.get_or_insert_default()
     }
 
-    /// The changes to emit. After `None`, any thread may start emitting again.
-    pub fn next_changes(&mut self) -> Option<Vec<Change>> {
-        let changes = self.state_machine().take_changes();
-        self.is_emitting = !changes.is_empty();
-        self.is_emitting.then_some(changes)
+    pub fn cause(&self) -> Option<&Cause> {
+        self.events.as_ref()?.cause()
+    }
+
+    /// A failure may have tripped the breaker. If it has an error, that has to be given to the
+    /// [`events`](Self::events), which wait for it.
+    pub fn note_error(&mut self, has_error: bool) {
+        self.events.iter_mut().for_each(|events| events.forget_error());
+        if has_error {
+            self.events().await_error();
+        }
+    }
+
+    /// Queues the changes of state, and returns whether this thread is now the one to emit them.
+    pub fn queue_events(&mut self) -> bool {
+        !self.events().is_held() && {
+            let changes = self.state_machine().take_changes();
+            self.events().push(changes)
+        }
     }
 }

@@ -4,8 +4,10 @@
 //! with an outcome. Both steps try the `FastState` first, and only then take the lock on `Locked`.
 
 mod call;
+mod cause;
 mod counters;
 mod error;
+mod event_queue;
 mod events;
 mod eviction;
 mod fast_state;
@@ -25,7 +27,7 @@ mod snapshot;
 mod timeout;
 
 pub(crate) use call::ResultClassifier;
-pub use call::{CallGuard, Classifier};
+pub use call::{CallGuard, Classifier, ErrorText};
 pub use error::CircuitBreakerError;
 pub use events::{Event, Listener, on_change};
 pub use future::{Admitting, Prepared, Running};

@@ -20,16 +20,16 @@ enum Companion {
 #[derive(Default)]
 pub(super) struct OwnRejections {
     /// The breaker's total when the last probe began. Only differences matter, so it may wrap.
-    total_before: u32,
+    total_before: u16,
     /// The rejections during each of the last `run` probes.
-    during: u32,
+    during: u16,
     run: u8,
     companion: Companion,
 }
 
 impl OwnRejections {
     pub fn start_probe(&mut self, total: u64) {
-        self.total_before = total as u32;
+        self.total_before = total as u16;
         if self.run >= RUN && self.companion == Companion::None {
             (self.run, self.companion) = (0, Companion::Invited);
         }
@@ -56,7 +56,7 @@ impl OwnRejections {
 
     /// Takes a probe that did not succeed, and returns whether it passes all the same.
     pub fn excuses(&mut self, shows_rejection: bool, total: u64) -> bool {
-        let during = (total as u32).wrapping_sub(self.total_before);
+        let during = (total as u16).wrapping_sub(self.total_before);
         if during == 0 {
             *self = Self::default();
             return false;

@@ -74,9 +74,9 @@ impl<B: Deref<Target = BreakerInner>> RawPermit<B> {
     }
 
     #[inline]
-    pub(crate) fn finish(&mut self, outcome: Outcome) {
+    pub(crate) fn finish(&mut self, outcome: Outcome, error: Option<&dyn fmt::Display>) {
         if let Some(call) = self.call.take() {
-            self.breaker.finish(call, outcome);
+            self.breaker.finish(call, outcome, error);
         }
     }
 
@@ -130,7 +130,7 @@ impl<B: Deref<Target = BreakerInner>> Drop for Unguarded<B> {
     #[inline]
     fn drop(&mut self) {
         if self.0.call.is_some() && std::thread::panicking() {
-            self.0.finish(Outcome::Failure);
+            self.0.finish(Outcome::Failure, None);
         }
     }
 }
@@ -166,7 +166,14 @@ impl<'a> Permit<'a> {
     /// Ends the call.
     #[inline]
     pub fn record(mut self, outcome: Outcome) {
-        self.0.0.finish(outcome);
+        self.0.0.finish(outcome, None);
+    }
+
+    /// The same, with the error to show as the [cause](crate::Snapshot::cause) if this trips the
+    /// breaker.
+    #[inline]
+    pub fn record_with_cause(mut self, outcome: Outcome, cause: impl fmt::Display) {
+        self.0.0.finish(outcome, Some(&cause));
     }
 }
 
@@ -179,7 +186,14 @@ impl OwnedPermit {
     /// Ends the call.
     #[inline]
     pub fn record(mut self, outcome: Outcome) {
-        self.0.0.finish(outcome);
+        self.0.0.finish(outcome, None);
+    }
+
+    /// The same, with the error to show as the [cause](crate::Snapshot::cause) if this trips the
+    /// breaker.
+    #[inline]
+    pub fn record_with_cause(mut self, outcome: Outcome, cause: impl fmt::Display) {
+        self.0.0.finish(outcome, Some(&cause));
     }
 }
 

@@ -8,6 +8,7 @@ use log::Level;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
+use super::cause::Cause;
 use super::events::{Event, Listeners};
 #[cfg(feature = "tower")]
 use super::parked::ParkedTasks;
@@ -105,8 +106,8 @@ impl Shared {
     }
 
     /// Logs a change, and calls the listeners.
-    pub(super) fn emit(&self, key: Option<&KeyName>, change: Change) {
-        let event = Event::new(&self.name, key, change);
+    pub(super) fn emit(&self, key: Option<&KeyName>, change: Change, cause: Option<Cause>) {
+        let event = Event::new(&self.name, key, change, cause);
         let level = match event.to() {
             // The parent's line stands for its thousands of keys.
             _ if change.inherited => Level::Debug,

@@ -55,6 +55,10 @@ pub struct Snapshot {
     /// What is left of a break, or of a force with a time limit.
     #[cfg_attr(feature = "serde", serde(rename = "time_left_seconds", serialize_with = "seconds"))]
     pub time_left: Option<Duration>,
+    /// While it is not closed, the text of the error that last tripped it, if that was in this
+    /// process and could be displayed. Its URLs lose their user-info and query, and it is escaped and
+    /// cut to 300 characters.
+    pub cause: Option<String>,
     /// How many calls may be in flight in this process, while `adaptive` limits them.
     pub limit: Option<u32>,
     /// Its settings, after overrides.

@@ -72,7 +72,7 @@ where
     fn finish(self, output: Option<Output>, call: CallGuard<'_>) -> C::Result {
         let Some(output) = output else {
             let error = CircuitBreakerError::timeout(call.breaker().shared().name());
-            call.finish(Outcome::Failure);
+            call.finish(Outcome::Failure, Some(&error));
             return (self.on_timeout)(error);
         };
         self.classifier.finish(output, call)

@@ -23,9 +23,6 @@ pub enum StoreHealth {
     /// The store takes longer than a call may wait. Calls do not wait for it, and still share.
     Slow,
     /// The breaker uses its local state, for this reason.
-    ///
-    /// The reason is not serialised, as it can name the store's host, and a health endpoint is often
-    /// public.
     Down(#[cfg_attr(feature = "serde", serde(skip))] StoreError),
 }
 

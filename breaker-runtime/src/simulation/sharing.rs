@@ -17,6 +17,21 @@ fn one_process_alone_rejects_its_sixth_call() {
 }
 
 #[test]
+fn only_the_process_that_trips_the_fleet_has_its_cause() {
+    let mut world = World::new(2, IN_A_ROW);
+    world.fail(0, 4);
+    let permit = world.breaker(1).try_acquire_owned().unwrap();
+    world.run_pumped(Duration::ZERO);
+    permit.record_with_cause(Outcome::Failure, "refused");
+    assert_eq!(world.states(), [Closed; 2], "only the store can add them up");
+    world.run(ms(600));
+    assert_eq!(world.states(), [Open; 2]);
+    let causes = Vec::from_iter((0..2).map(|node| world.breaker(node).snapshot().cause));
+    assert_eq!(causes, [None, Some("refused".to_owned())]);
+    assert!(!format!("{:?}", world.entry()).contains("refused"));
+}
+
+#[test]
 fn failures_add_up_and_the_trip_reaches_everyone_within_ten_milliseconds() {
     let mut world = World::new(5, IN_A_ROW);
     for node in 0..5 {

@@ -73,6 +73,6 @@ impl Permit {
     }
 
     pub(super) fn end(mut self, outcome: Outcome) {
-        self.finish(outcome);
+        self.finish(outcome, None);
     }
 }

@@ -98,7 +98,7 @@ impl<S: Service<Request>, Request, C, F> ResponseFuture<S, Request, C, F> {
             unreachable!("the gate was passed above");
         };
         if readiness.is_err() {
-            permit.finish(Outcome::Ignored);
+            permit.finish(Outcome::Ignored, None);
         }
         Poll::Ready(
             readiness.map(|()| Self::running(permit, &mut call.inner, call.request, call.classify)),

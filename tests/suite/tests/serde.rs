@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use breaker_runtime::store::StoreError;
-use breaker_runtime::{Breaker, Builder, Config, ManualClock, Settings, StoreHealth};
+use breaker_runtime::{Breaker, Builder, Config, ManualClock, Outcome, Settings, StoreHealth};
 use serde_json::json;
 
 const EVERY_FIXED_SETTING: &str = r#"
@@ -105,7 +105,7 @@ fn settings_read_back_as_a_config() {
 fn a_snapshot_is_serialised_whole() {
     let clock = ManualClock::new();
     let breaker = Breaker::builder("hosts").threshold(1).clock(clock.clone()).build().unwrap();
-    breaker.key("eu").try_call(|| Err::<(), _>(())).unwrap().unwrap_err();
+    breaker.key("eu").try_acquire().unwrap().record_with_cause(Outcome::Failure, "down");
     clock.advance(Duration::from_millis(3_500));
 
     let settings = json!({
@@ -114,7 +114,7 @@ fn a_snapshot_is_serialised_whole() {
     let totals = json!({"successes": 0, "failures": 1, "ignored": 0, "rejected": 0});
     let expected = json!({
         "name": "hosts", "key": "eu", "state": "open", "forced": false, "time_left_seconds": 1.5,
-        "limit": null, "settings": settings, "counts": {"successes": 0, "failures": 1},
+        "cause": "down", "limit": null, "settings": settings, "counts": {"successes": 0, "failures": 1},
         "totals": totals, "store": null, "key_count": 0, "evicted_keys": 0, "keys": [],
     });
     assert_eq!(json!(breaker.snapshot())["keys"], json!([expected]));
@@ -123,7 +123,7 @@ fn a_snapshot_is_serialised_whole() {
 }
 
 #[test]
-fn a_store_that_is_down_is_serialised_without_its_cause() {
+fn a_stores_health_is_serialised_as_one_word() {
     let down = StoreHealth::Down(StoreError::new("cache.internal:6379 refused"));
     assert_eq!(json!([StoreHealth::Up, down]), json!(["up", "down"]));
 }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code, reason = "an unsafe function is one of the shapes")]
 
 mod breaker_option;
+mod causes;
 mod ecosystem;
 mod fallback;
 mod futures;
