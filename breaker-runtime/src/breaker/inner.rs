@@ -283,14 +283,9 @@ impl BreakerInner {
     fn finish_locked(&self, call: PackedAdmission, outcome: Outcome, error: Option<&dyn Display>) {
         let (fast, clock) = (&self.fast, self.shared.clock());
         let awaited = self.step(|locked| {
-            // The store's answer to a failure that is sent to it may trip the fleet.
-            let is_sent = locked.link().is_some_and(|link| link.replica().is_failure_urgent());
-            locked.finish(call, outcome, fast.outcome_time(clock), fast.counters(), clock);
-            let may_have_tripped = outcome.is_failure() && (is_sent || locked.view().has_changes);
-            if may_have_tripped {
-                locked.note_error(error.is_some());
-            }
-            error.filter(|_| may_have_tripped)
+            let at = fast.outcome_time(clock);
+            let may_have_tripped = locked.finish(call, outcome, at, fast.counters(), clock);
+            error.filter(|_| may_have_tripped).inspect(|_| locked.events().await_error())
         });
         if let Some(cause) = awaited.map(Cause::of) {
             self.step(|locked| locked.events().give_error(cause));
@@ -419,11 +414,12 @@ impl BreakerInner {
             let cause = locked.cause().map(|cause| cause.as_str().to_owned());
             let view @ View { phase, record, policy, .. } = locked.view();
             let counts = if *phase == Phase::Closed { counts } else { record.cause };
+            let state = view.state_at(now);
             Snapshot {
                 name,
                 key,
-                state: view.state_at(now),
-                cause: cause.filter(|_| view.state_at(now) != State::Closed),
+                state,
+                cause: cause.filter(|_| state != State::Closed),
                 limit: view.limit(),
                 forced: phase.status().forced,
                 time_left: phase.time_left(now),

@@ -147,7 +147,8 @@ impl Locked {
         self.own_rejections.excuses(shows_rejection, self.totals(counters).rejected)
     }
 
-    /// Takes the outcome of a call that ended at `at`.
+    /// Takes the outcome of a call that ended at `at`, and returns whether its error may be the
+    /// cause of a trip.
     #[inline]
     pub fn finish(
         &mut self,
@@ -156,7 +157,7 @@ impl Locked {
         at: Time,
         counters: &ThreadCounters,
         clock: &Clock,
-    ) {
+    ) -> bool {
         if outcome == Outcome::Success {
             self.successes += 1;
             self.timing.note_success(call.timed_since(), clock.now());
@@ -169,8 +170,10 @@ impl Locked {
         {
             adaptive.note_unanswered(call.started(), at);
         }
+        let is_sent =
+            outcome.is_failure() && self.link().is_some_and(|it| it.replica().is_failure_urgent());
         // The fleet layer has to know which successes came before a failure.
-        if outcome.is_failure() && self.link().is_some_and(|it| it.replica().is_failure_urgent()) {
+        if is_sent {
             self.drain(counters);
         }
         match call.unpack() {
@@ -191,6 +194,12 @@ impl Locked {
             Admission::Call => self.count(call.epoch(), outcome, at, counters, clock),
             Admission::Nested | Admission::Rejected(_) => {}
         }
+        // The store's answer to a failure that is sent to it may trip the fleet.
+        let may_have_tripped = is_sent || (outcome.is_failure() && self.view().has_changes);
+        if may_have_tripped && let Some(events) = &mut self.events {
+            events.forget_error();
+        }
+        may_have_tripped
     }
 
     /// Takes the outcome of a call that is no probe.
@@ -277,15 +286,6 @@ impl Locked {
 
     pub fn cause(&self) -> Option<&Cause> {
         self.events.as_ref()?.cause()
-    }
-
-    /// A failure may have tripped the breaker. If it has an error, that has to be given to the
-    /// [`events`](Self::events), which wait for it.
-    pub fn note_error(&mut self, has_error: bool) {
-        self.events.iter_mut().for_each(|events| events.forget_error());
-        if has_error {
-            self.events().await_error();
-        }
     }
 
     /// Queues the changes of state, and returns whether this thread is now the one to emit them.
